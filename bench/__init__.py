@@ -1,0 +1,52 @@
+"""implant-bench: an honest, fast benchmark of classifiers for small medical-image sets."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bench.api.analysis import compare as compare
+    from bench.api.analysis import export as export
+    from bench.api.checking import check as check
+    from bench.api.demonstration import demo as demo
+    from bench.api.listing import list_methods as list_methods
+    from bench.api.publishing import leaderboard as leaderboard
+    from bench.api.running import dry_run as dry_run
+    from bench.api.running import learning_curve as learning_curve
+    from bench.api.running import run as run
+    from bench.api.suites import fetch as fetch
+    from bench.api.suites import suite as suite
+    from bench.api.viewing import ui as ui
+    from bench.api.workspace import import_results as import_results
+    from bench.api.workspace import status as status
+    from bench.data.images import Images as Images
+    from bench.data.images import Labelled as Labelled
+    from bench.errors import BenchError as BenchError
+    from bench.methods.base import Context as Context
+    from bench.methods.base import Method as Method
+    from bench.methods.base import Model as Model
+    from bench.results.schema import Result as Result
+
+# Imported on first use, so that a command loads only what it needs.
+_EXPORTS = {
+    "api.analysis": ("compare", "export"),
+    "api.checking": ("check",),
+    "api.demonstration": ("demo",),
+    "api.listing": ("list_methods",),
+    "api.publishing": ("leaderboard",),
+    "api.running": ("dry_run", "learning_curve", "run"),
+    "api.suites": ("fetch", "suite"),
+    "api.viewing": ("ui",),
+    "api.workspace": ("import_results", "status"),
+    "data.images": ("Images", "Labelled"),
+    "errors": ("BenchError",),
+    "methods.base": ("Context", "Method", "Model"),
+    "results.schema": ("Result",),
+}
+_MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'bench' has no attribute {name!r}")
+    return getattr(import_module(f"bench.{_MODULES[name]}"), name)

@@ -1,0 +1,130 @@
+"""A scan, made ready for a protocol."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench.data.groups import near_copies, number_groups
+from bench.data.images import Images, Labelled
+from bench.data.scan import Picture, Scan
+from bench.errors import BenchError
+from bench.hashing import digest, digest_bytes
+
+SHOULDER_IMPLANTS = "a130aa78749bf760"
+"""The digest of the UCI X-rays under their own labels."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    digest: str
+    """Of the images' ids and labels."""
+    classes: tuple[str, ...]
+    labelled: Labelled
+    paths: tuple[tuple[str, ...], ...]
+    held_out: np.ndarray
+    """Which images the source itself set aside for testing."""
+    notes: tuple[str, ...]
+    problems: tuple[str, ...]
+    """What was left out, and why."""
+
+
+def assemble(
+    scan: Scan,
+    *,
+    min_groups: int,
+    keep_split: bool = False,
+    group_copies: bool = True,
+    skip_bad: bool = False,
+) -> Dataset:
+    """Raises one error that lists all that is wrong, unless `skip_bad` leaves those images out."""
+    pictures, notes, problems = scan.pictures, list(scan.notes), list(scan.problems)
+    _refuse_twin_spellings({picture.label for picture in pictures})
+    copies = near_copies(pictures) if group_copies else []
+    if copies:
+        notes.append(f"{len(copies)} set(s) of near-copies each stay in one fold; `bench check` shows them.")
+    groups = number_groups(pictures, copies)
+    splits = {split for picture in pictures for split in picture.splits if split}
+    tested = "test" if "test" in splits else "val"
+    held_out = np.array([tested in picture.splits for picture in pictures], dtype=bool)
+    keep = np.ones(len(pictures), dtype=bool)
+    if keep_split:
+        if "train" not in splits or not held_out.any():
+            raise BenchError("--protocol given needs train/ and test/ folders, or a manifest's split column.")
+        problems += _split_problems(pictures, groups, held_out, keep)
+    elif splits:
+        notes.append(f"Pooled the splits ({', '.join(sorted(splits))}); --protocol given keeps them.")
+    problems += _small_classes(pictures, groups, keep & ~held_out if keep_split else keep.copy(), keep, min_groups)
+
+    listed = "".join(f"\n  {problem}" for problem in problems)
+    kept = [picture for picture, wanted in zip(pictures, keep, strict=True) if wanted]
+    classes = sorted({picture.label for picture in kept})
+    if len(classes) < 2:
+        raise BenchError(f"{scan.source} has {len(classes)} usable class(es), and needs at least two.{listed}")
+    if problems and not skip_bad:
+        raise BenchError(
+            f"{scan.source} has {len(problems)} problem(s):{listed}\n"
+            "Mend them, or add --skip-bad to go on without these images."
+        )
+    identity = digest([(picture.id, picture.label) for picture in kept])
+    name = "shoulder-implants" if identity == SHOULDER_IMPLANTS else f"dataset-{identity[:8]}"
+    return Dataset(
+        name="phantoms" if scan.source == "phantoms" else name,
+        digest=identity,
+        classes=tuple(classes),
+        labelled=_labelled(kept, classes, groups[keep]),
+        paths=tuple(picture.paths for picture in kept),
+        held_out=held_out[keep],
+        notes=tuple(notes),
+        problems=tuple(problems),
+    )
+
+
+def _refuse_twin_spellings(labels: set[str]) -> None:
+    seen: dict[str, str] = {}
+    for label in sorted(labels):
+        if (twin := seen.setdefault(label.casefold(), label)) != label:
+            raise BenchError(f"The classes {twin!r} and {label!r} differ only in case. Spell them alike, or apart.")
+
+
+def _split_problems(pictures: list[Picture], groups: np.ndarray, held_out: np.ndarray, keep: np.ndarray) -> list[str]:
+    """Clears `keep` for the training images that would leak into a given test split."""
+    problems = []
+    for index, (picture, leaks) in enumerate(zip(pictures, np.isin(groups, groups[held_out]), strict=True)):
+        if held_out[index]:
+            if len(picture.splits) > 1:
+                problems.append(f"{', '.join(picture.paths)}: one file in two splits; it can only be tested")
+        elif leaks or picture.splits == {None}:
+            keep[index] = False
+            reason = "its patient or a near-copy is in the test split" if leaks else "is in no split"
+            problems.append(f"{picture.paths[0]}: {reason}")
+    return problems
+
+
+def _small_classes(
+    pictures: list[Picture], groups: np.ndarray, counted: np.ndarray, keep: np.ndarray, least: int
+) -> list[str]:
+    """Clears `keep` for classes with fewer than `least` groups among the `counted` images."""
+    labels = np.array([picture.label for picture in pictures], dtype=object)
+    sizes = Counter(label for label, _ in set(zip(labels[counted], groups[counted], strict=True)))
+    small = sorted(label for label in set(labels) if sizes[label] < least)
+    keep[np.isin(labels, small)] = False
+    return [
+        f"class {label!r}: {sizes[label]} independent image(s) or patient(s), but the protocol needs {least}"
+        for label in small
+    ]
+
+
+def _labelled(pictures: list[Picture], classes: list[str], groups: np.ndarray) -> Labelled:
+    pixels = np.empty((len(pictures), *max(picture.pixels.shape for picture in pictures)), np.uint8)
+    for index, picture in enumerate(pictures):
+        pixels[index] = picture.pixels
+    images = Images(
+        tuple(picture.id for picture in pictures),
+        tuple(digest_bytes(picture.pixels.tobytes()) for picture in pictures),
+        pixels,
+    )
+    _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
+    renumbered = np.argsort(np.argsort(first))[inverse]  # as if the images left out had never been there
+    return Labelled(images, np.array([classes.index(p.label) for p in pictures]), renumbered, len(classes))

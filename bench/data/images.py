@@ -1,0 +1,47 @@
+"""The values that methods are handed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+Indices = np.ndarray | Sequence[int]
+
+
+@dataclass(frozen=True)
+class Images:
+    """Square pictures, without labels or names."""
+
+    ids: tuple[str, ...]
+    """The first 16 hex digits of each file's SHA-256."""
+    keys: tuple[str, ...]
+    """A digest of each picture's pixels, for caches."""
+    pixels: np.ndarray
+    """uint8, shaped (images, channels, side, side), with one channel if the whole dataset is grey."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def take(self, indices: Indices) -> "Images":
+        return Images(
+            tuple(self.ids[i] for i in indices),
+            tuple(self.keys[i] for i in indices),
+            self.pixels[np.asarray(indices, dtype=int)],
+        )
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Images, with labels from 0 to `n_classes - 1` and the groups that no split may divide."""
+
+    images: Images
+    labels: np.ndarray
+    groups: np.ndarray
+    n_classes: int
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def take(self, indices: Indices) -> "Labelled":
+        at = np.asarray(indices, dtype=int)
+        return Labelled(self.images.take(at), self.labels[at], self.groups[at], self.n_classes)

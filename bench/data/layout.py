@@ -1,0 +1,76 @@
+"""Labels and splits, read from where files lie and what they are called."""
+
+import re
+from collections.abc import Callable, Mapping
+from pathlib import PurePosixPath
+
+from bench.data.entry import Entry, Listing, tidy
+from bench.errors import BenchError
+
+_SYSTEM_FILES = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "dicomdir", "@eadir", "icon\r"}
+_DOCUMENT = re.compile(
+    r"(readme|licen[cs]e)$"
+    r"|.*\.(txt|md|rtf|pdf|docx?|xlsx?|ods|csv|tsv|json|xml|ya?ml|html?|log|ini|db|py|ipynb|sh|lnk|url)$",
+    re.IGNORECASE,
+)
+_SPLITS = {
+    "train": "train|training|trn",
+    "val": "val|valid|validation|validate|dev|eval",
+    "test": "test|testing|tst",
+}
+_FILLER = "(?:seg|data|sets?|split|images?|imgs?|files|samples)*"
+_NAMED = re.compile(r"(.+?)\.\d+(?: ?\(\d+\)| ?-? ?copy(?: \d+)?)?(?:\.[a-z]+)?", re.IGNORECASE)
+
+
+def split_named(name: str) -> str | None:
+    """`train`, `val` or `test`, from names such as `Training Set`, `02_valid` or `seg_test`."""
+    letters = re.sub(r"[\W\d_]", "", name.casefold())
+    for split, spellings in _SPLITS.items():
+        if re.fullmatch(f"{_FILLER}(?:{spellings}){_FILLER}", letters):
+            return split
+    return None
+
+
+def is_system_file(name: str) -> bool:
+    return name.startswith((".", "~$")) or name.casefold() in _SYSTEM_FILES
+
+
+def list_tree(files: Mapping[str, Callable[[], bytes]]) -> Listing:
+    """Entries for the files of a folder or an archive, given by their relative paths."""
+    paths = sorted(p for p in files if not any(map(is_system_file, PurePosixPath(p).parts)))
+    documents = [p for p in paths if _DOCUMENT.match(PurePosixPath(p).name)]
+    folders = {p: list(PurePosixPath(p).parts[:-1]) for p in sorted(set(paths) - set(documents))}
+    splits = _peel(folders)
+    in_class_folders = any(folders.values())
+    entries = []
+    for path, parts in folders.items():
+        if in_class_folders:
+            label = parts[0] if parts else None
+        else:
+            named = _NAMED.fullmatch(PurePosixPath(path).name)
+            label = named[1] if named else None
+        split = splits.get(path) or next(filter(None, map(split_named, parts[1:])), None)
+        entries.append(Entry(path, files[path], label and tidy(label), split))
+    notes = [f"Passed over {len(documents)} document(s), such as {documents[0]}."] if documents else []
+    return Listing(entries, notes)
+
+
+def _peel(folders: dict[str, list[str]]) -> dict[str, str | None]:
+    """Strip the wrapping and split folders above the classes, and give each path's split."""
+    splits: dict[str, str | None] = {}
+    while nested := {path: parts for path, parts in folders.items() if parts}:
+        tops = {parts[0] for parts in nested.values()}
+        if all(map(split_named, tops)):
+            splits |= {path: split_named(parts[0]) for path, parts in nested.items()}
+        elif len(tops) > 1 or len(nested) < len(folders):
+            holders = sorted({p[0] for p in nested.values() if len(p) > 1 and split_named(p[0])})
+            if holders:
+                others = ", ".join(sorted(top for top in tops if not split_named(top)))
+                raise BenchError(
+                    f"{holders[0]}/ looks like a split, but beside it lies {others}. "
+                    "Name split folders train, val and test, and move the others away."
+                )
+            break
+        for parts in nested.values():
+            del parts[0]
+    return splits

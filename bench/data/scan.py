@@ -1,0 +1,139 @@
+"""Every file of a source, decoded once."""
+
+import os
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import psutil
+from PIL import Image
+
+from bench.data.decode import decode, square
+from bench.data.entry import Entry, tidy
+from bench.data.sources import list_source
+from bench.errors import BenchError
+from bench.hashing import digest, digest_bytes
+
+THUMBNAIL = 64
+_PLACEHOLDER_IDS = {
+    "",
+    "anon",
+    "anonymous",
+    "anonymized",
+    "anonymised",
+    "unknown",
+    "none",
+    "na",
+    "n/a",
+    "-",
+    "?",
+}
+_NO_LABEL = "has no label; put it in a class's folder, name it Label.n.jpg, or label it in a manifest"
+
+
+@dataclass(frozen=True)
+class Picture:
+    id: str
+    file_id: str
+    """Differs from `id` for a crop."""
+    label: str
+    paths: tuple[str, ...]
+    patients: frozenset[str]
+    splits: frozenset[str | None]
+    size: tuple[int, int]
+    pixels: np.ndarray
+    thumbnail: np.ndarray
+
+
+@dataclass(frozen=True)
+class Scan:
+    source: str
+    pictures: list[Picture]
+    """Sorted by id. Byte-identical files are one picture."""
+    problems: list[str]
+    """Files that cannot be used, each with its reason."""
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class _File:
+    entry: Entry
+    file_id: str
+    dicom_patient: str | None
+    size: tuple[int, int]
+    pixels: np.ndarray
+    thumbnail: np.ndarray
+
+
+def scan(source: str, side: int) -> Scan:
+    listing = list_source(source)
+    if 3 * len(listing.entries) * side**2 > psutil.virtual_memory().total:
+        raise BenchError(f"{len(listing.entries):,} images of {side} pixels do not fit in memory. Lower image_size.")
+    with warnings.catch_warnings(), ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # limits.py has the say
+        opened = list(pool.map(partial(_open, side=side), listing.entries))
+    problems = [item for item in opened if isinstance(item, str)]
+    files = [item for item in opened if isinstance(item, _File)]
+    use_dicom_ids, notes = _judge_dicom_ids(files)
+    by_id: dict[str, list[_File]] = {}
+    for file in files:
+        by_id.setdefault(digest(file.file_id, file.entry.box) if file.entry.box else file.file_id, []).append(file)
+    pictures = []
+    for image_id, same in sorted(by_id.items()):
+        if len({file.entry.label for file in same}) > 1:
+            named = ", ".join(f"{file.entry.path} ({file.entry.label})" for file in same)
+            problems.append(f"{named}: identical files with different labels")
+        else:
+            pictures.append(_picture(image_id, same, use_dicom_ids))
+    if repeats := sum(len(picture.paths) - 1 for picture in pictures):
+        notes.append(f"{repeats} file(s) repeat another byte for byte, and count once.")
+    return Scan(source, pictures, problems, listing.notes + notes)
+
+
+def _open(entry: Entry, side: int) -> _File | str:
+    try:
+        data = entry.read()
+        picture, patient = decode(data, entry.box)
+    except Exception as error:  # decoders raise nearly every type on a damaged file
+        reason = getattr(error, "strerror", None) or " ".join(str(error).split()) or type(error).__name__
+        return f"{entry.path}: {reason}"
+    if not entry.label:
+        return f"{entry.path}: {_NO_LABEL}"
+    thumbnail = square(picture.convert("L"), THUMBNAIL)[0]
+    return _File(entry, digest_bytes(data), patient, picture.size, square(picture, side), thumbnail)
+
+
+def _patient(text: str | None) -> str | None:
+    """Case and leading zeros are dropped, as spreadsheets drop them: joining two patients leaks nothing."""
+    name = tidy(text or "").casefold()
+    return None if name in _PLACEHOLDER_IDS else name.lstrip("0") or "0"
+
+
+def _judge_dicom_ids(files: list[_File]) -> tuple[bool, list[str]]:
+    ids = [_patient(f.dicom_patient) for f in files if f.dicom_patient is not None and not f.entry.patient]
+    known = [patient for patient in ids if patient]
+    notes = []
+    if blank := len(ids) - len(known):
+        notes.append(f"{blank} DICOM file(s) have a blank patient ID; each counts as its own patient.")
+    constant = len(known) > 1 and len(set(known)) == 1 and 2 * len(known) > len(files)
+    if constant:
+        notes.append(f"{len(known)} DICOM files have the same patient ID, so it is not used for grouping.")
+    return not constant, notes
+
+
+def _picture(image_id: str, same: list[_File], use_dicom_ids: bool) -> Picture:
+    first = same[0]
+    patients = (_patient(f.entry.patient or (f.dicom_patient if use_dicom_ids else None)) for f in same)
+    return Picture(
+        id=image_id,
+        file_id=first.file_id,
+        label=str(first.entry.label),
+        paths=tuple(file.entry.path for file in same),
+        patients=frozenset(filter(None, patients)),
+        splits=frozenset(file.entry.split for file in same),
+        size=first.size,
+        pixels=first.pixels,
+        thumbnail=first.thumbnail,
+    )
