@@ -1,0 +1,70 @@
+"""Augmentations. Each view of an image is an affine map, so whole batches are warped on the device."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from torch import Tensor
+from torch.nn import functional as F
+
+from bench.hashing import derive_seed
+
+RIA_VIEWS = 37
+"""The original and 36 rotations, of which the last is a whole turn (Sultan, Table 5)."""
+SHIFT_VIEWS = 4
+NEAREST_FILL = ("shift", "affine")
+IDENTITY = np.eye(3)[:2].astype(np.float32)
+
+
+def count_views(aug: str, wanted: int) -> int:
+    return min(wanted, {"none": 1, "shift": SHIFT_VIEWS, "ria": RIA_VIEWS}.get(aug, wanted))
+
+
+def fixed_views(aug: str, ids: Sequence[str], wanted: int) -> np.ndarray:
+    """Maps shaped (images, views, 2, 3). The first view is the original; the others depend on the id alone."""
+    count = count_views(aug, wanted)
+    if aug == "ria":
+        steps = np.arange(count) if count == RIA_VIEWS else np.arange(count) * 36 // count
+        return np.tile(rotations(10.0 * steps)[:, :2].astype(np.float32), (len(ids), 1, 1, 1))
+    maps = np.tile(IDENTITY, (len(ids), count, 1, 1))
+    if count > 1:
+        maps[:, 1:] = _drawn(aug, ids, count - 1, "fixed")
+    return maps
+
+
+def training_views(aug: str, ids: Sequence[str], epochs: int, seed: int) -> np.ndarray:
+    """The whole augmentation. A random one has a view for each epoch, so every draw is fresh."""
+    if aug in ("random", "affine"):
+        return _drawn(aug, ids, epochs, seed)
+    return fixed_views(aug, ids, RIA_VIEWS)
+
+
+def rotations(degrees: np.ndarray) -> np.ndarray:
+    """Anticlockwise about the centre, as 3×3 maps from an output position to the one that it samples."""
+    radians = np.deg2rad(degrees % 360)
+    maps = np.tile(np.eye(3), (len(degrees), 1, 1))
+    maps[:, 0, 0] = maps[:, 1, 1] = np.cos(radians)
+    maps[:, 1, 0] = np.sin(radians)
+    maps[:, 0, 1] -= maps[:, 1, 0]
+    return maps
+
+
+def warp(pixels: Tensor, maps: Tensor, *, nearest_fill: bool = False) -> Tensor:
+    """Bilinear. What lies outside the picture is black, or its nearest pixel."""
+    grid = F.affine_grid(maps, list(pixels.shape), align_corners=False)
+    if nearest_fill:
+        edge = 1 - 1 / pixels.shape[-1]
+        grid = grid.clamp(-edge, edge)
+    return F.grid_sample(pixels, grid, align_corners=False)
+
+
+def _drawn(aug: str, ids: Sequence[str], count: int, seed: object) -> np.ndarray:
+    draws = [np.random.default_rng(derive_seed(aug, seed, image)).uniform(-1, 1, (count, 6)) for image in ids]
+    turn, across, down, shear, zoom_x, zoom_y = np.concatenate(draws).T
+    degrees, reach = {"random": (180, 0.1), "shift": (0, 0.2), "affine": (40, 0.2)}[aug]
+    move = np.tile(np.eye(3), (len(turn), 1, 1))
+    move[:, 0, 2], move[:, 1, 2] = 2 * reach * across, 2 * reach * down  # the picture spans -1 to 1
+    if aug == "affine":  # Keras: the shear is in degrees, and each axis has its own zoom
+        angle = np.deg2rad(0.2 * shear)
+        move[:, 0, 0] = 1 + 0.2 * zoom_x
+        move[:, 0, 1], move[:, 1, 1] = np.array([-np.sin(angle), np.cos(angle)]) * (1 + 0.2 * zoom_y)
+    return (rotations(degrees * turn) @ move)[:, :2].reshape(len(ids), count, 2, 3).astype(np.float32)

@@ -1,0 +1,160 @@
+"""A timm model, cut where the `quick` budget stops freezing it."""
+
+import copy
+import functools
+import itertools
+from dataclasses import dataclass
+from typing import Any
+
+import timm
+import torch
+from timm.models import VGG, ConvNeXt, DenseNet, ResNet
+from timm.models import densenet as timm_densenet
+from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
+
+from bench.engine.dense import DenseBlock
+from bench.engine.weight_names import NONE
+from bench.engine.weights import load_weights
+from bench.errors import BenchError
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """`pool(late(early(pixels)))` is the pooled vector, and `late(early(pixels))` the last feature map.
+
+    The modules are shared by all who load this backbone: copy one before training it.
+    """
+
+    early: nn.Module
+    """Takes pixels from 0 to 1. For a family that is not cut below, it only normalises them."""
+    late: nn.Module
+    pool: nn.Module
+    width: int
+    is_cut: bool
+    channels_last: bool
+    """Whether the channels are the feature map's last dimension, as in transformers."""
+
+
+class _Normalise(nn.Module):
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, mean: tuple[float, ...], deviation: tuple[float, ...]) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.tensor(mean).view(1, 3, 1, 1), persistent=False)
+        self.register_buffer("deviation", torch.tensor(deviation).view(1, 3, 1, 1), persistent=False)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return ((pixels - self.mean) / self.deviation).contiguous(memory_format=torch.channels_last)
+
+
+class _Average(nn.Module):
+    def forward(self, maps: Tensor) -> Tensor:
+        # Unlike adaptive pooling's, this gradient is channels-last, which spares every layer below a copy.
+        return maps.permute(0, 2, 3, 1).mean(dim=(1, 2))
+
+
+class _Half(nn.Module):
+    """The feature half, or the pooling half, of any timm model."""
+
+    def __init__(self, model: Any, *, pooling: bool) -> None:
+        super().__init__()
+        self.model, self.pooling = model, pooling
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.model.forward_head(inputs, pre_logits=True) if self.pooling else self.model.forward_features(inputs)
+
+
+@functools.lru_cache(maxsize=4)
+def load_backbone(name: str, weights: str, image_size: int, normalise: bool = True) -> Backbone:
+    """`weights` is an identity from `weights.identify`."""
+    model = _create(name, weights, image_size).eval()
+    config = model.pretrained_cfg
+    first = _Normalise(config["mean"], config["std"]) if normalise else _Normalise((0.0,) * 3, (1.0,) * 3)
+    early, late, pool = _cut(model)
+    return Backbone(
+        early=nn.Sequential(first, *early),
+        late=nn.Sequential(*late),
+        pool=pool,
+        width=getattr(model, "head_hidden_size", model.num_features),
+        is_cut=bool(early),
+        channels_last=getattr(model, "output_fmt", "NCHW") == "NHWC",
+    )
+
+
+def _create(name: str, weights: str, image_size: int) -> Any:
+    options: dict[str, Any] = {"num_classes": 0}
+    config = timm.models.get_pretrained_cfg(name)
+    if config and config.fixed_input_size:
+        options["img_size"] = image_size
+    if name.startswith("vgg"):
+        options["drop_rate"] = 0.5  # as published; timm leaves it out
+    if weights != NONE:
+        options |= {"pretrained": True, "pretrained_cfg_overlay": {"state_dict": load_weights(weights)}}
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)  # so that `none` is one set of weights, and can be cached
+            return timm.create_model(name, **options)
+    except (RuntimeError, TypeError, KeyError) as error:
+        reason = " ".join(str(error).split())[:200]
+        raise BenchError(
+            f"Cannot build {name} with the weights {weights}; check that they are its own: {reason}"
+        ) from error
+
+
+def _cut(model: Any) -> tuple[list[nn.Module], list[nn.Module], nn.Module]:
+    if type(model) is ResNet:
+        stem = [model.conv1, model.bn1, model.act1, model.maxpool]
+        blocks = [*model.layer1, *model.layer2, *model.layer3, *model.layer4]
+        return [*stem, *blocks[:-2]], blocks[-2:], _Average()
+    if type(model) is DenseNet:
+        layers = [_faster(layer) for layer in model.features]
+        return layers[:-2], layers[-2:], _Average()
+    if type(model) is VGG:
+        last = max(at for at, layer in enumerate(model.features) if isinstance(layer, nn.Conv2d))
+        return [*model.features[:last]], [*model.features[last:]], nn.Sequential(model.pre_logits, model.head)
+    if type(model) is ConvNeXt:
+        stage = model.stages[-1]
+        return [model.stem, *model.stages[:-1], stage.downsample], [stage.blocks, model.norm_pre], model.head
+    return [], [_Half(model, pooling=False)], _Half(model, pooling=True)
+
+
+def _faster(layer: Any) -> nn.Module:
+    if isinstance(layer, timm_densenet.DenseBlock):
+        return DenseBlock(dict(layer.items())).eval()
+    if isinstance(layer, timm_densenet.DenseTransition) and isinstance(layer.pool, nn.AvgPool2d):
+        return nn.Sequential(layer.norm, layer.pool, layer.conv)  # both are linear, and so commute
+    return layer
+
+
+def freeze_early_layers(network: nn.Module) -> None:
+    """For a backbone that is not cut: leave about the last quarter of its weights to learn."""
+    parameters = list(network.parameters())
+    left = sum(parameter.numel() for parameter in parameters) / 4
+    for parameter in reversed(parameters):
+        parameter.requires_grad_(left > 0)
+        left -= parameter.numel()
+
+
+def for_inference(network: nn.Module, device: torch.device, dtype: torch.dtype) -> nn.Module:
+    """A copy with batch norm folded away where it follows a convolution. Call it under autocast."""
+    network = copy.deepcopy(network).eval().requires_grad_(False)
+    for parent in list(network.modules()):
+        if type(parent) in _RUN_IN_ORDER:
+            for (before, conv), (after, norm) in itertools.pairwise(list(parent.named_children())):
+                if type(conv) is nn.Conv2d and type(norm) in (nn.BatchNorm2d, timm.layers.BatchNormAct2d):
+                    setattr(parent, before, fuse_conv_bn_eval(conv, norm))  # type: ignore[arg-type]
+                    setattr(parent, after, getattr(norm, "act", nn.Identity()))
+    for layer in network.modules():
+        if type(layer) in (nn.Conv2d, nn.Linear):
+            layer.to(dtype)
+    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+_RUN_IN_ORDER = (
+    nn.Sequential,
+    timm.models.resnet.BasicBlock,
+    timm.models.resnet.Bottleneck,
+    timm_densenet.DenseLayer,
+)

@@ -1,0 +1,38 @@
+"""A device and a precision."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+
+from bench.engine import ENGINE_VERSION
+from bench.engine.backbone import for_inference
+from bench.engine.hardware import Precision, choose_dtype, describe
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device
+    dtype: torch.dtype
+
+    @classmethod
+    def of(cls, device: str, precision: Precision) -> "Runtime":
+        return cls(torch.device(device), choose_dtype(torch.device(device), precision))
+
+    @property
+    def signature(self) -> tuple[object, ...]:
+        """All that can change the last bits of a computed tensor, for cache keys."""
+        return ENGINE_VERSION, torch.__version__, self.device.type, describe(self.device), str(self.dtype)
+
+    @property
+    def inference_batch(self) -> int:
+        """On a CPU, the batch whose activations stay in the processor's cache."""
+        return 8 if self.device.type == "cpu" else 64
+
+    def autocast(self) -> torch.autocast:
+        reduced = self.dtype != torch.float32
+        # A CUDA graph must capture the casts of the weights, not cached copies of them.
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=reduced, cache_enabled=False)
+
+    def frozen(self, network: nn.Module) -> nn.Module:
+        return for_inference(network, self.device, self.dtype)

@@ -1,0 +1,79 @@
+"""One optimiser step. On CUDA it is replayed as a graph, since small batches are bound by kernel launches."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from bench.engine.recipe import Recipe
+from bench.engine.runtime import Runtime
+
+_STEPS_BEFORE_CAPTURE = 3
+
+
+class Stepper:
+    def __init__(self, network: nn.Module, recipe: Recipe, runtime: Runtime) -> None:
+        self.network, self.recipe, self.runtime = network, recipe, runtime
+        self.totals = torch.zeros(3, device=runtime.device)
+        """Loss, right answers and images. They stay on the device, so that no step waits for it."""
+        self.optimizer = self._optimizer()
+
+    def __call__(self, inputs: Sequence[Tensor], labels: Tensor, rate: float) -> None:
+        self.optimizer.param_groups[0]["lr"] = rate
+        self._step(inputs, labels)
+
+    def _optimizer(self) -> torch.optim.Optimizer:
+        recipe = self.recipe
+        learning = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
+        if recipe.optimizer == "sgd":
+            return torch.optim.SGD(learning, recipe.lr, recipe.momentum, weight_decay=recipe.weight_decay, fused=True)
+        adam = torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam
+        return adam(
+            learning,
+            recipe.lr,
+            betas=(recipe.momentum, 0.999),
+            weight_decay=recipe.weight_decay,
+            fused=True,
+            capturable=self.runtime.device.type == "cuda",
+        )
+
+    def _step(self, inputs: Sequence[Tensor], labels: Tensor) -> None:
+        self.optimizer.zero_grad(set_to_none=True)
+        with self.runtime.autocast():
+            logits = self.network(*inputs).float()
+        loss = F.cross_entropy(logits, labels, label_smoothing=self.recipe.label_smoothing)
+        loss.backward()
+        self.optimizer.step()
+        self.totals[0].add_(loss.detach(), alpha=len(labels))
+        self.totals[1].add_((logits.argmax(1) == labels).sum())
+        self.totals[2].add_(len(labels))
+
+
+class GraphedStepper(Stepper):
+    def __init__(self, network: nn.Module, recipe: Recipe, runtime: Runtime) -> None:
+        super().__init__(network, recipe, runtime)
+        self._rate = torch.zeros((), device=runtime.device)
+        self._stream = torch.cuda.Stream(runtime.device)
+        self._graph: torch.cuda.CUDAGraph | None = None
+        self._captured: list[Tensor] = []
+        self._taken = 0
+
+    def __call__(self, inputs: Sequence[Tensor], labels: Tensor, rate: float) -> None:
+        self.optimizer.param_groups[0]["lr"] = self._rate.fill_(rate)
+        self._taken += 1
+        if len(labels) != self.recipe.batch_size or self._taken <= _STEPS_BEFORE_CAPTURE:
+            # Capture wants its warm-up on a side stream. These are real steps, not rehearsals.
+            self._stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(self._stream):
+                self._step(inputs, labels)
+            torch.cuda.current_stream().wait_stream(self._stream)
+            return
+        if self._graph is None:
+            self._captured = [tensor.clone() for tensor in (*inputs, labels)]
+            self._graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(self._graph, stream=self._stream):
+                self._step(self._captured[:-1], self._captured[-1])
+        for place, tensor in zip(self._captured, (*inputs, labels), strict=True):
+            place.copy_(tensor)
+        self._graph.replay()

@@ -1,0 +1,40 @@
+"""Tensors on disk: safetensors behind a checksum, so that a damaged file reads as a missing one."""
+
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import safetensors.torch
+from torch import Tensor
+
+from bench.files import write_atomically
+
+Tensors = dict[str, Tensor]
+
+
+def save_tensors(path: Path, tensors: Mapping[str, Tensor], *, durable: bool = False) -> int:
+    """Gives the number of bytes written."""
+    body = safetensors.torch.save({name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()})
+    write_atomically(path, _checksum(path, body) + body, durable=durable)
+    return len(body)
+
+
+def load_tensors(path: Path) -> Tensors | None:
+    try:
+        with path.open("rb") as file:
+            checksum, body = file.read(4), file.read()
+    except FileNotFoundError:
+        return None
+    return safetensors.torch.load(body) if body and checksum == _checksum(path, body) else None
+
+
+def under(prefix: str, tensors: Mapping[str, Tensor]) -> Tensors:
+    return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
+
+
+def prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> Tensors:
+    return {prefix + name: value for name, value in tensors.items()}
+
+
+def _checksum(path: Path, body: bytes) -> bytes:
+    return zlib.crc32(body, zlib.crc32(path.name.encode())).to_bytes(4)

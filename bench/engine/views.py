@@ -1,0 +1,119 @@
+"""A table of images × views, from which networks are fed: as pixels, or as a frozen network's outputs."""
+
+import functools
+import random
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from bench.data.images import Images
+from bench.engine.augment import IDENTITY, NEAREST_FILL, warp
+from bench.engine.cache import Cache
+from bench.engine.runtime import Runtime
+from bench.hashing import digest, digest_bytes
+
+
+class Views(Protocol):
+    shape: tuple[int, int]
+    index_device: torch.device
+    """Where `load` wants its indices."""
+
+    def load(self, images: Tensor, views: Tensor) -> Tensor: ...
+
+
+def every_pair(views: Views) -> tuple[Tensor, Tensor]:
+    """Indices for the whole table, image by image."""
+    flat = torch.arange(views.shape[0] * views.shape[1], device=views.index_device)
+    return flat // views.shape[1], flat % views.shape[1]
+
+
+class PixelViews:
+    """Images stay on the device as uint8, and a view is computed when it is drawn."""
+
+    def __init__(self, images: Images, aug: str, maps: np.ndarray, size: int, runtime: Runtime) -> None:
+        self.images, self.maps, self.size, self.runtime = images, maps, size, runtime
+        self.shape, self.index_device = maps.shape[:2], runtime.device
+        self.nearest_fill = aug in NEAREST_FILL
+        self._pixels = torch.from_numpy(images.pixels).to(runtime.device)
+        self._maps = torch.from_numpy(np.ascontiguousarray(maps)).to(runtime.device)
+
+    def load(self, images: Tensor, views: Tensor) -> Tensor:
+        pixels = self._pixels[images] / 255
+        if pixels.shape[-1] != self.size:
+            pixels = F.interpolate(pixels, self.size, mode="bilinear", antialias=True)
+        return warp(pixels, self._maps[images, views], nearest_fill=self.nearest_fill)
+
+    def key(self, image: int, view: int) -> tuple[object, ...]:
+        view_map = self.maps[image, view]
+        how = None if np.array_equal(view_map, IDENTITY) else (digest_bytes(view_map.tobytes()), self.nearest_fill)
+        return self.images.keys[image], self.size, how
+
+
+class FrozenViews:
+    """What a frozen network makes of each view, computed once for all folds, trials and methods."""
+
+    index_device = torch.device("cpu")
+
+    def __init__(self, pixels: PixelViews, name: Sequence[object], network: Callable[[], nn.Module]) -> None:
+        self.shape, self._pixels, self._cache = pixels.shape, pixels, Cache()
+        self._network = functools.cache(lambda: pixels.runtime.frozen(network()))
+        stem = digest(*name, *pixels.runtime.signature)
+        self._keys = {(image, view): digest(stem, *pixels.key(image, view)) for image, view in np.ndindex(*self.shape)}
+        self._fill()
+
+    def load(self, images: Tensor, views: Tensor) -> Tensor:
+        pairs = list(zip(images.tolist(), views.tolist(), strict=True))
+        found = {pair: entry["output"] for pair in pairs if (entry := self._cache.get(self._keys[pair]))}
+        lost = [pair for pair in pairs if pair not in found]  # evicted or damaged
+        for start in range(0, len(lost), size := self._pixels.runtime.inference_batch):
+            found |= self._compute(lost[start : start + size])
+        outputs = torch.stack([found[pair] for pair in pairs]).to(self._pixels.runtime.device)
+        return outputs.movedim(-1, 1) if outputs.ndim == 4 else outputs
+
+    def _fill(self) -> None:
+        # Each process takes its own order and looks again before each view, so several share the work.
+        pairs = list(self._keys)
+        random.Random().shuffle(pairs)
+        batch = []
+        for pair in pairs:
+            if self._keys[pair] not in self._cache:
+                batch.append(pair)
+            if batch and (len(batch) == self._pixels.runtime.inference_batch or pair == pairs[-1]):
+                self._compute(batch)
+                batch = []
+
+    def _compute(self, pairs: list[tuple[int, int]]) -> dict[tuple[int, int], Tensor]:
+        runtime = self._pixels.runtime
+        # Always a full batch: kernels are chosen by shape, and an entry must not depend on its company.
+        padded = pairs + pairs[:1] * (runtime.inference_batch - len(pairs))
+        inputs = self._pixels.load(*torch.tensor(padded, device=runtime.device).T)
+        with torch.no_grad(), runtime.autocast():
+            outputs = self._network()(inputs).to("cpu", runtime.dtype)
+        outputs = outputs.movedim(1, -1) if outputs.ndim == 4 else outputs  # stored channels-last
+        for pair, output in zip(pairs, outputs, strict=False):
+            self._cache.put(self._keys[pair], {"output": output})
+        return dict(zip(pairs, outputs, strict=False))
+
+
+class StoredViews:
+    """Outputs already in memory, shaped (images, views, ...)."""
+
+    def __init__(self, table: Tensor) -> None:
+        self.shape, self.index_device, self._table = (table.shape[0], table.shape[1]), table.device, table
+
+    def load(self, images: Tensor, views: Tensor) -> Tensor:
+        return self._table[images, views]
+
+
+def infer(network: nn.Module, views: Views, runtime: Runtime) -> Tensor:
+    """The network's float32 output for the whole table, shaped (images, views, ...)."""
+    network, outputs = runtime.frozen(network), []
+    for images, view_numbers in zip(*(at.split(runtime.inference_batch) for at in every_pair(views)), strict=True):
+        inputs = views.load(images, view_numbers)
+        with torch.no_grad(), runtime.autocast():
+            outputs.append(network(inputs).float())
+    return torch.cat(outputs).unflatten(0, views.shape)

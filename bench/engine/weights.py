@@ -1,0 +1,49 @@
+"""Pretrained weights. Planning copies them into the cache, so a fold needs no network and no user's path."""
+
+import logging
+from pathlib import Path
+
+from bench.console import say
+from bench.engine.tensorfile import Tensors, load_tensors, save_tensors
+from bench.engine.weight_names import BY_CONTENT, NONE, identify, weights_path
+from bench.errors import BenchError
+
+
+def fetch(backbone: str, weights: str) -> None:
+    """Makes sure that the cache holds these weights, undamaged."""
+    identity = identify(backbone, weights)
+    if identity != NONE and load_tensors(weights_path(identity)) is None:
+        state = _download(backbone) if identity == backbone else _read(weights)
+        save_tensors(weights_path(identity), state, durable=True)
+
+
+def load_weights(identity: str) -> Tensors:
+    if (state := load_tensors(weights_path(identity))) is None:
+        raise BenchError(f"The cache has lost the weights {identity}. Run the same command again.")
+    return state
+
+
+def _download(backbone: str) -> Tensors:
+    import timm
+
+    say(f"Fetching the weights {backbone}")
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # it logs each retry
+    try:
+        return timm.create_model(backbone, pretrained=True).state_dict()
+    except Exception as error:  # the hub's client, its HTTP library and timm each have their own
+        raise BenchError(
+            f"Cannot download the weights {backbone} ({type(error).__name__}). Run `bench fetch` where "
+            "huggingface.co can be reached and share that BENCH_CACHE, or give --set weights=FILE, "
+            "or --set weights=none to train from random weights."
+        ) from error
+
+
+def _read(weights: str) -> Tensors:
+    from timm.models import load_state_dict
+
+    if weights.startswith(BY_CONTENT):
+        raise BenchError(f"The cache lacks the weights {weights}. Give --set weights=FILE, the file with that SHA-256.")
+    try:
+        return load_state_dict(str(Path(weights).expanduser()), weights_only=True)
+    except Exception as error:
+        raise BenchError(f"{weights} holds no weights. Give a .safetensors or .pth state dict.") from error

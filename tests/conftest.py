@@ -1,0 +1,59 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+XRAYS = os.environ.get("BENCH_DATA") and Path(os.environ["BENCH_DATA"]).resolve()
+# Tests run side by side, and results repeat exactly only at equal thread counts.
+os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+
+
+@pytest.fixture(scope="session")
+def shared_cache(tmp_path_factory):
+    base = tmp_path_factory.getbasetemp()
+    return (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch, shared_cache):
+    """Each test has its own workspace and working folder, and cannot reach the UCI archive."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("BENCH_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("BENCH_CACHE", str(shared_cache))
+    monkeypatch.setenv("BENCH_UCI_URL", "unset://")
+    for name in ("BENCH_DATA", "BENCH_CACHE_GB", "MLFLOW_TRACKING_URI"):
+        monkeypatch.delenv(name, raising=False)
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def start_afresh(tmp_path, monkeypatch):
+    """Moves to a new workspace and an empty cache, so that nothing is reused."""
+
+    def move(name):
+        monkeypatch.setenv("BENCH_HOME", str(tmp_path / name / "home"))
+        monkeypatch.setenv("BENCH_CACHE", str(tmp_path / name / "cache"))
+        return tmp_path / name
+
+    return move
+
+
+@pytest.fixture(scope="session")
+def xrays():
+    if not (XRAYS and (XRAYS / "Depuy.1.jpg").exists()):
+        pytest.skip("BENCH_DATA is not the folder of the X-rays")
+    return XRAYS
+
+
+@pytest.fixture(scope="session")
+def small(tmp_path_factory):
+    """A folder of 4 × 8 small phantoms."""
+    from helpers import write_phantoms
+
+    return write_phantoms(tmp_path_factory.mktemp("small"))

@@ -1,0 +1,120 @@
+"""Each fast path against the plain one."""
+
+import copy
+
+import numpy as np
+import pytest
+import timm
+import torch
+from torch import nn
+
+from bench.engine.backbone import for_inference, load_backbone
+from bench.engine.dense import DenseBlock
+from bench.engine.loop import draw_epoch, train
+from bench.engine.recipe import Recipe
+from bench.engine.runtime import Runtime
+from bench.engine.step import GraphedStepper, Stepper
+from bench.engine.views import StoredViews
+from bench.engine.weight_names import identify
+from bench.engine.weights import fetch
+from bench.tuning.space_files import shipped_space
+
+CPU = Runtime.of("cpu", "fp32")
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+
+def paper_recipe(**changes):
+    return Recipe(**shipped_space("fine_tuned", "paper").defaults | changes)
+
+
+def unsettled(model):
+    """With batch norm that does something, so that a mistake in it shows."""
+    torch.manual_seed(0)
+    for layer in model.modules():
+        if isinstance(layer, nn.BatchNorm2d):
+            nn.init.uniform_(layer.weight, 0.2, 0.8), nn.init.uniform_(layer.running_var, 0.5, 1.5)
+            nn.init.normal_(layer.bias, 0, 0.1), nn.init.normal_(layer.running_mean, 0, 0.1)
+    return model
+
+
+def plain_and_ours(name, size):
+    plain = unsettled(timm.create_model(name))
+    torch.save(plain.state_dict(), "weights.pth")
+    fetch(name, "weights.pth")
+    backbone = load_backbone(name, identify(name, "weights.pth"), size)
+    plain.reset_classifier(0)
+    mean, deviation = (torch.tensor(plain.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std"))
+    ours = copy.deepcopy(nn.Sequential(backbone.early, backbone.late, backbone.pool))
+    return plain, lambda pixels: (pixels - mean) / deviation, ours
+
+
+def distance(one, other):
+    return float((one.float() - other.float()).norm() / other.float().norm())
+
+
+def test_the_dense_block_learns_as_timms_does():
+    plain = unsettled(timm.models.densenet.DenseBlock(5, 24, 4, 8))
+    ours = DenseBlock(dict(plain.items()))
+    maps, direction = torch.randn(6, 24, 5, 7), torch.randn(6, 64, 5, 7)
+
+    def step(block, dtype):
+        block, inputs = copy.deepcopy(block), maps.clone().to(dtype).requires_grad_()
+        with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
+            outputs = block(inputs)
+        (outputs * direction).sum().backward()
+        return [outputs.detach(), inputs.grad, *(p.grad for p in block.parameters()), *block.buffers()]
+
+    exact = step(plain, torch.float32)
+    assert max(map(distance, step(ours, torch.float32), exact)) < 1e-4
+    our_error, timms_error = (sum(map(distance, step(block, torch.bfloat16), exact)) for block in (ours, plain))
+    assert our_error < 1.5 * timms_error
+
+
+@pytest.mark.parametrize("name", ["resnet18", "resnet50", "densenet121", "convnext_atto", "mobilenetv3_small_050"])
+def test_a_cut_and_folded_backbone_gives_timms_features(name):
+    plain, normalise, ours = plain_and_ours(name, 64)
+    pixels = torch.rand(2, 3, 64, 64)
+    with torch.no_grad():
+        assert distance(for_inference(ours, CPU.device, CPU.dtype)(pixels), plain.eval()(normalise(pixels))) < 1e-4
+
+
+@pytest.mark.parametrize("name", ["resnet18", "densenet121"])
+def test_float32_steps_are_those_of_a_plain_script(name):
+    plain, normalise, ours = plain_and_ours(name, 64)
+    pixels, labels, head = torch.rand(30, 3, 64, 64), np.arange(30) % 4, nn.Linear(plain.num_features, 4)
+    plain, ours = nn.Sequential(plain, head).train(), nn.Sequential(ours, copy.deepcopy(head))
+    train(ours, [StoredViews(pixels[:, None])], labels, paper_recipe(epochs=1), CPU, seed=0, on_epoch=print)
+
+    def plainly_trained(dtype):
+        model = copy.deepcopy(plain).to(dtype)
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.001, momentum=0.9, weight_decay=0.0001)
+        for batch in draw_epoch((30, 1), 0, every_view=True, seed=0)[0].reshape(3, 10):
+            optimizer.zero_grad()
+            nn.functional.cross_entropy(
+                model(normalise(pixels[batch].to(dtype))), torch.tensor(labels[batch])
+            ).backward()
+            optimizer.step()
+        return model
+
+    def moved(model):
+        return torch.cat(
+            [(p - q).detach().flatten() for p, q in zip(model.parameters(), plain.parameters(), strict=True)]
+        )
+
+    # Rounding flips a few ReLUs, so the yardstick is how far the plain script is from itself in float64.
+    exact = moved(plainly_trained(torch.float64))
+    assert distance(moved(ours), exact) < max(1e-3, 3 * distance(moved(plainly_trained(torch.float32)), exact))
+
+
+@needs_cuda
+@pytest.mark.parametrize("optimizer", ["sgd", "adamw"])
+def test_a_cuda_graph_takes_the_same_steps(optimizer):
+    runtime, recipe, trained = Runtime.of("cuda:0", "fp32"), paper_recipe(optimizer=optimizer), []
+    for kind in (Stepper, GraphedStepper):
+        torch.manual_seed(0)
+        network = nn.Sequential(nn.Linear(8, 8, bias=False), nn.BatchNorm1d(8), nn.Linear(8, 3)).cuda()
+        stepper = kind(network, recipe, runtime)
+        for step, size in enumerate([10] * 6 + [4] + [10] * 3):
+            stepper([torch.randn(size, 8).cuda()], torch.randint(3, (size,)).cuda(), 0.01 / (1 + step))
+        trained.append([*network.state_dict().values(), stepper.totals])
+    torch.testing.assert_close(*trained, atol=1e-4, rtol=1e-3)

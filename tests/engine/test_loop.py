@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from bench.engine import loop
+from bench.engine.recipe import Recipe
+from bench.engine.runtime import Runtime
+from bench.engine.views import StoredViews
+from bench.tuning.space_files import shipped_space
+
+CPU = Runtime.of("cpu", "fp32")
+
+
+class Failing(StoredViews):
+    def __init__(self, table, after):
+        super().__init__(table)
+        self.left = after
+
+    def load(self, images, views):
+        self.left -= 1
+        if self.left < 0:
+            raise KeyboardInterrupt
+        return super().load(images, views)
+
+
+def fit(recipe, batches=1000, checkpoint=None):
+    torch.manual_seed(0)
+    views = Failing(torch.rand(21, 3, 2, 6, 6), batches)
+    network = nn.Sequential(nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4), nn.Dropout(), nn.Flatten(), nn.Linear(64, 2))
+    epochs = []
+    loop.train(network, [views], np.arange(21) % 2, recipe, CPU, seed=1, on_epoch=epochs.append, checkpoint=checkpoint)
+    return network.state_dict(), epochs, batches - views.left
+
+
+@pytest.mark.parametrize("budget", ["quick", "paper"])
+def test_a_fit_resumed_within_an_epoch_equals_an_unbroken_one(budget, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    recipe = Recipe(**shipped_space("fine_tuned", budget).defaults | {"epochs": 4, "batch_size": 5})
+    weights, epochs, steps = fit(recipe)
+    with pytest.raises(KeyboardInterrupt):
+        fit(recipe, 14, tmp_path / "checkpoint")
+    resumed_weights, resumed_epochs, resumed_steps = fit(recipe, checkpoint=tmp_path / "checkpoint")
+    torch.testing.assert_close(resumed_weights, weights, atol=0, rtol=0)
+    assert resumed_epochs == epochs
+    assert resumed_steps == steps - 14
+
+
+def test_max_steps_caps_a_fit():
+    assert fit(Recipe(**shipped_space("fine_tuned", "paper").defaults | {"max_steps": 9}))[2] == 9
+
+
+def test_a_diverging_fit_raises():
+    with pytest.raises(FloatingPointError):
+        fit(Recipe(**shipped_space("fine_tuned", "paper").defaults | {"lr": 1e30}))
+
+
+@pytest.mark.parametrize("space", ["fine_tuned", "vgg", "dre_net", "dre_net_pca_knn"])
+def test_sultans_recipe_drops_the_rate_after_ten_of_thirteen_epochs(space):
+    recipe = Recipe(**shipped_space(space, "paper").defaults)
+    assert (recipe.optimizer, recipe.batch_size, recipe.momentum, recipe.weight_decay) == ("sgd", 10, 0.9, 0.0001)
+    assert (recipe.layers, recipe.image_size, recipe.test_views, recipe.label_smoothing) == ("all", 224, 1, 0)
+    rates = [recipe.rate(step, 1991) for step in range(recipe.epochs * 1991)]
+    assert rates == [0.001] * 10 * 1991 + [0.0001] * 3 * 1991
+
+
+def test_the_other_published_schedules():
+    softmax = Recipe(**shipped_space("softmax", "paper").defaults)
+    assert (softmax.optimizer, softmax.batch_size, softmax.epochs) == ("adam", 8, 25)
+    assert {softmax.rate(step, 60) for step in range(25 * 60)} == {2e-5}
+    assert shipped_space("dre_net_e2e", "paper").defaults["epochs"] == 7
+    assert shipped_space("dre_net", "paper").defaults["head_epochs"] == 9

@@ -1,0 +1,143 @@
+import contextlib
+import functools
+import http.server
+import socket
+import subprocess
+import sys
+import threading
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from bench.data.dataset import assemble
+from bench.data.images import Images, Labelled
+from bench.data.phantoms import DESIGNS, phantom
+from bench.data.scan import scan
+from bench.hashing import digest
+from bench.results.document import assemble_result
+from bench.results.metrics import Predictions, summarise
+from bench.results.schema import DataSpec, Fold, Provenance, Spec, Trial, fold_digest
+
+ROOT = Path(__file__).parents[1]
+BENCH = [sys.executable, "-m", "bench"]
+TINY = {"image_size": 32, "weights": "none"}
+TINY_NETWORK = TINY | {"epochs": 2, "views": 2, "batch_size": 8}
+
+
+def cli(*arguments, status=0, **options):
+    done = subprocess.run([*BENCH, *map(str, arguments)], capture_output=True, text=True, check=False, **options)
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def as_options(values):
+    return [word for name, value in values.items() for word in ("--set", f"{name}={value}")]
+
+
+@functools.cache
+def small_phantom(name, number):
+    return phantom(name, number).reduce(2)
+
+
+def write_phantoms(folder, per_class=8, pattern="{name}/{number}.png"):
+    for name in DESIGNS:
+        for number in range(per_class):
+            path = Path(folder) / pattern.format(name=name, number=number)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            small_phantom(name, number).save(path)
+    return Path(folder)
+
+
+def load(source, side=32, min_groups=2, **options):
+    return assemble(scan(str(source), side), min_groups=min_groups, **options)
+
+
+def blank_data(labels, groups=None):
+    ids = tuple(digest(index) for index in range(len(labels)))
+    images = Images(ids, ids, np.zeros((len(labels), 1, 1, 1), np.uint8))
+    return Labelled(images, np.array(labels), np.array(groups or range(len(labels))), max(labels) + 1)
+
+
+def outcome(result):
+    """A result without its times and provenance."""
+    unstable = {"provenance": True, "fit_seconds": True, "predict_seconds": True, "trials": {"__all__": {"seconds"}}}
+    return result.model_dump(exclude={"folds": {"__all__": unstable}})
+
+
+def made_up_result(method="a", accuracy=0.8, *, folds=10, size=30, classes=("w", "x", "y", "z"), day=1, **spec):
+    """A sound result of a classifier that is right with the given chance."""
+    random = np.random.default_rng(int(digest(method, accuracy, {k: str(v) for k, v in spec.items()}), 16))
+    n_classes, dataset, per_group = len(classes), spec.pop("dataset", "made-up"), spec.pop("per_group", 1)
+    provenance = Provenance(
+        versions={}, commit=None, hardware="a CPU", device="cpu", threads=1, precision=None, command="bench run",
+        finished=datetime(2027, 1, day, tzinfo=UTC),
+    )  # fmt: skip
+    made = []
+    for fold in range(folds):
+        numbers = np.arange(fold * size, (fold + 1) * size)
+        labels = numbers // per_group % n_classes
+        right = np.repeat(random.random(size // per_group) < accuracy, per_group)
+        predicted = np.where(right, labels, (labels + random.integers(1, n_classes, size)) % n_classes)
+        scores = random.random((size, n_classes)) + np.eye(n_classes)[predicted] * random.uniform(1, 9, (size, 1))
+        probabilities = (scores / scores.sum(axis=1, keepdims=True)).round(6)
+        trials = [
+            Trial(
+                number=n,
+                state="complete",
+                params={"C": n + 1.0},
+                value=random.random(),
+                checks=[],
+                curves={},
+                seconds=9,
+            )
+            for n in range(4)
+        ]
+        made.append(
+            Fold(
+                fold=fold, params={"C": 1.0}, trials=trials, curves={"net/loss": {1: 1.0, 2: random.random()}},
+                metrics=summarise(Predictions(labels, predicted, probabilities, n_classes)), provenance=provenance,
+                train_images=round(size * 9 * spec.get("train_share", 1)), fit_seconds=random.exponential(100),
+                predict_seconds=0.1, images=[digest(int(n), spec.get("split_seed", 0)) for n in numbers],
+                groups=(numbers // per_group).tolist(), labels=labels.tolist(), predicted=predicted.tolist(),
+                probabilities=probabilities.tolist(), predicted_inclusive=predicted.tolist(),
+            )
+        )  # fmt: skip
+    data = DataSpec(
+        name=dataset, digest=digest(dataset), images=folds * size, classes=digest(classes), grouping=digest(per_group),
+        folds=[fold_digest(fold.images, fold.labels, fold.groups) for fold in made],
+    )  # fmt: skip
+    usual = {
+        "aug": "none", "protocol": f"cv{folds}", "budget": "quick", "seed": 0, "split_seed": 0, "trials": 4,
+        "metric": "accuracy", "space": {"C": {"default": 1.0, "low": 1.0, "high": 9.0}}, "engine_version": 1,
+        "method_version": "1",
+    }  # fmt: skip
+    return assemble_result(Spec(method=method, data=data, **usual | spec), classes, made)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+    return value
+
+
+@contextlib.contextmanager
+def file_server(folder):
+    """Serves a folder on loopback, and gives its address."""
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=str(folder))
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
