@@ -1,0 +1,51 @@
+"""One network trained end to end: a single backbone, or DRE-Net's two side by side."""
+
+from bench.data.images import Labelled
+from bench.engine.augment import count_views
+from bench.engine.backbone import load_backbone
+from bench.engine.recipe import Recipe
+from bench.engine.runtime import Runtime
+from bench.engine.workload import measure, seconds
+from bench.methods.base import Context, Cost, Method, Model, Params
+from bench.methods.network import fine_tune, views_an_epoch
+from bench.methods.registry import MethodInfo
+
+
+class FineTuned(Method):
+    embeds = True
+    inner_split = "holdout"
+
+    def __init__(self, info: MethodInfo) -> None:
+        self.names = info.backbones
+
+    def backbones(self, recipe: Recipe) -> list[tuple[str, str]]:
+        return list(zip(self.names, recipe.weights.split(","), strict=True))
+
+    def fit(self, train: Labelled, params: Params, context: Context) -> Model:
+        recipe = Recipe.model_validate(params)
+        return fine_tune(self.backbones(recipe), train, recipe, context)
+
+    def check(self, params: Params) -> None:
+        Recipe.model_validate(params)
+
+    def cost(self, params: Params, images: int, context: Context) -> Cost:
+        recipe = Recipe.model_validate(params)
+        runtime = Runtime.of(context.device, recipe.precision)
+        drawn = images * recipe.epochs * views_an_epoch(recipe, context.aug)
+        drawn = min(drawn, recipe.max_steps * recipe.batch_size or drawn)
+        predicted = images * count_views(context.aug, recipe.test_views) / 3
+        flops = shared = memory = 0.0
+        for name, weights in self.backbones(recipe):
+            work = measure(name, weights, recipe.image_size)
+            cut = load_backbone(name, weights, recipe.image_size).is_cut
+            parts = [work.late, work.pool] if cut else [work.late]  # uncut, both hold the whole model
+            if recipe.layers == "last" and cut:
+                shared += work.early.flops * images * count_views(context.aug, recipe.views)
+            else:
+                parts.append(work.early)
+            flops += sum(part.flops for part in parts) * (3 * drawn + predicted)
+            memory += sum(
+                24 * part.parameters + 2 * runtime.dtype.itemsize * recipe.batch_size * part.activations
+                for part in parts
+            )
+        return Cost(seconds(flops, runtime), seconds(shared, runtime), memory)

@@ -1,0 +1,21 @@
+"""The baseline that looks at no image."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench.data.images import Images, Labelled
+from bench.methods.base import Context, Method, Model, Params
+
+
+@dataclass(frozen=True)
+class _Shares(Model):
+    shares: np.ndarray
+
+    def scores(self, images: Images) -> np.ndarray:
+        return np.tile(self.shares, (len(images), 1))
+
+
+class Majority(Method):
+    def fit(self, train: Labelled, params: Params, context: Context) -> Model:
+        return _Shares(np.bincount(train.labels, minlength=train.n_classes) / len(train))

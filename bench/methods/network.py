@@ -1,0 +1,131 @@
+"""Backbones under one linear layer, fine-tuned together. A finished fit is shared through the cache."""
+
+import copy
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from bench.data.images import Images, Labelled
+from bench.engine.augment import count_views, fixed_views, training_views
+from bench.engine.backbone import freeze_early_layers, load_backbone
+from bench.engine.cache import Cache
+from bench.engine.loop import Epoch, epochs_of, train
+from bench.engine.recipe import Recipe
+from bench.engine.runtime import Runtime
+from bench.engine.tensorfile import prefixed, under
+from bench.engine.views import FrozenViews, PixelViews, Views, infer
+from bench.hashing import derive_seed, digest
+from bench.methods.base import Context, Model
+
+
+class Branch(nn.Module):
+    """The part of a backbone that learns, up to its pooled features, and what it is fed."""
+
+    def __init__(self, name: str, weights: str, recipe: Recipe, aug: str, runtime: Runtime) -> None:
+        super().__init__()
+        self.name, self.weights, self.recipe, self.aug, self.runtime = name, weights, recipe, aug, runtime
+        self.backbone = backbone = load_backbone(name, weights, recipe.image_size)
+        self.cached = recipe.layers == "last" and backbone.is_cut
+        early = [] if self.cached else [backbone.early]
+        self.layers = copy.deepcopy(nn.Sequential(*early, backbone.late, backbone.pool))
+        if recipe.layers == "last" and not backbone.is_cut:
+            freeze_early_layers(self.layers)
+
+    def to_train_on(self, images: Images, epochs: int, seed: int) -> Views:
+        if self.cached:
+            return self.to_predict(images, self.recipe.views)
+        return self._views(images, training_views(self.aug, images.ids, epochs, seed))
+
+    def to_predict(self, images: Images, count: int) -> Views:
+        """Up to `count` of the fixed views, evenly spread, starting with the original."""
+        maps = fixed_views(self.aug, images.ids, self.recipe.views)
+        count = min(count, maps.shape[1])
+        return self._views(images, maps[:, np.arange(count) * maps.shape[1] // count])
+
+    def features(self, views: Views) -> Tensor:
+        return infer(self.layers, views, self.runtime)
+
+    def _views(self, images: Images, maps: np.ndarray) -> Views:
+        pixels = PixelViews(images, self.aug, maps, self.recipe.image_size, self.runtime)
+        if not self.cached:
+            return pixels
+        return FrozenViews(pixels, ("early", self.name, self.weights), lambda: self.backbone.early)
+
+
+class Network(nn.Module, Model):
+    def __init__(self, branches: Sequence[Branch], n_classes: int, seed: int) -> None:
+        super().__init__()
+        self.branches = list(branches)
+        self.layers = nn.ModuleList(branch.layers for branch in branches)
+        torch.manual_seed(seed)
+        self.classifier = nn.Linear(sum(branch.backbone.width for branch in branches), n_classes)
+        self.test_views = branches[0].recipe.test_views
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return self.classifier(torch.cat([part(batch) for part, batch in zip(self.layers, inputs, strict=True)], 1))
+
+    def features(self, images: Images, views: int) -> Tensor:
+        """Shaped (images, views, features)."""
+        return torch.cat([branch.features(branch.to_predict(images, views)) for branch in self.branches], 2)
+
+    def scores(self, images: Images, views: int | None = None) -> np.ndarray:
+        with torch.no_grad():
+            return self.classifier(self.features(images, views or self.test_views)).softmax(2).mean(1).cpu().numpy()
+
+    def embed(self, images: Images) -> np.ndarray:
+        return self.features(images, self.test_views).mean(1).cpu().numpy()
+
+
+def whole_epochs(recipe: Recipe, aug: str) -> Recipe:
+    """Only an augmentation that is a fixed set makes an epoch longer."""
+    return recipe.model_copy(update={"every_view": recipe.every_view and aug in ("ria", "shift")})
+
+
+def views_an_epoch(recipe: Recipe, aug: str) -> int:
+    return count_views(aug, recipe.views) if whole_epochs(recipe, aug).every_view else 1
+
+
+def report_epoch(context: Context, stage: str, epoch: Epoch) -> None:
+    context.report(stage, epoch.number, {"loss": epoch.loss, "accuracy": epoch.accuracy}, epoch.watched)
+
+
+def fine_tune(backbones: Sequence[tuple[str, str]], data: Labelled, recipe: Recipe, context: Context) -> Network:
+    """`backbones` are names with their weights."""
+    runtime, recipe = Runtime.of(context.device, recipe.precision), whole_epochs(recipe, context.aug)
+    names = [name for name, _ in backbones]
+    seed = derive_seed(context.seed, names)
+    branches = [Branch(name, weights, recipe, context.aug, runtime) for name, weights in backbones]
+    network = Network(branches, data.n_classes, seed).to(runtime.device)
+    on_epoch = functools.partial(report_epoch, context, "_".join(name.partition(".")[0] for name in names))
+    watch = context.watch
+    key = digest(
+        ("fine-tuned", backbones, recipe.model_dump(exclude={"weights", "test_views"}), context.aug, seed),
+        (data.images.ids, data.images.keys, data.labels.tolist(), data.n_classes, watch and watch.keys),
+        (*runtime.signature, torch.get_num_threads()),
+    )
+    cache = Cache()
+    if finished := cache.get(key):
+        network.load_state_dict(under("network.", finished))
+        context.charge(float(finished["history.seconds"]))
+        for epoch in epochs_of(under("history.", finished)):
+            on_epoch(epoch)
+        return network
+    checkpoint = context.scratch and context.scratch / f"{key}.checkpoint"
+    history = train(
+        network,
+        [branch.to_train_on(data.images, recipe.epochs, seed) for branch in branches],
+        data.labels,
+        recipe,
+        runtime,
+        seed=seed,
+        on_epoch=on_epoch,
+        watch=functools.partial(network.scores, watch, 1) if watch else None,
+        checkpoint=checkpoint,
+    )
+    cache.put(key, prefixed("network.", network.state_dict()) | prefixed("history.", history))
+    if checkpoint:
+        checkpoint.unlink(missing_ok=True)
+    return network

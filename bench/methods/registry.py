@@ -1,0 +1,92 @@
+"""Every method, declared without importing any."""
+
+from dataclasses import dataclass, field
+from importlib.metadata import entry_points
+
+ENTRY_POINT_GROUP = "implant_bench.methods"
+SULTAN, SIVARI, OURS = "Sultan 2021", "Sivari 2022", "this project"
+NETWORK_AUGS = ("ria", "none", "random", "shift", "affine")
+HYBRID_AUGS = ("none", "shift", "random", "ria")
+HEADS = ("lr", "lsvm", "mlp", "ab", "rf", "knn", "lda", "dt", "gnb", "bnb", "xgb")
+BACKBONES = {
+    "vgg16": "vgg16.tv_in1k",
+    "vgg19": "vgg19.tv_in1k",
+    "resnet18": "resnet18.tv_in1k",
+    "resnet50": "resnet50.tv_in1k",
+    "nasnet": "nasnetalarge.tf_in1k",
+    "densenet201": "densenet201.tv_in1k",
+}
+
+
+@dataclass(frozen=True)
+class MethodInfo:
+    name: str
+    source: str
+    summary: str
+    target: str
+    """`module:Class`."""
+    space: str | None = None
+    """A file of `search_spaces/`; without one, the class gives its own."""
+    augs: tuple[str, ...] = ("none",)
+    """The first is the default."""
+    backbones: tuple[str, ...] = ()
+    head: str | None = None
+    defaults: dict[str, bool] = field(default_factory=dict)
+    """Values that differ from those of its space."""
+    version: str = "1"
+    """Part of a run's id. Raise it when a change can alter the method's results."""
+    code: bytes | None = None
+    """The source of a method in a file of its own, so that it can run where the file is not."""
+    folder: str | None = None
+
+
+def fine_tuned(name: str, backbone: str, source: str) -> MethodInfo:
+    space = "vgg" if backbone.startswith("vgg") else "fine_tuned"
+    target = "bench.methods.fine_tuned:FineTuned"
+    return MethodInfo(name, source, "fine-tuned network", target, space, NETWORK_AUGS, (backbone,))
+
+
+def hybrid(name: str, backbone: str, head: str, source: str) -> MethodInfo:
+    # Sivari feeds DenseNet-201 plain pixels; any other backbone gets what it was trained on.
+    defaults = {} if backbone == BACKBONES["densenet201"] else {"normalise": True}
+    summary, target = f"frozen features, {head} head", "bench.methods.hybrid:Hybrid"
+    return MethodInfo(name, source, summary, target, head, HYBRID_AUGS, (backbone,), head, defaults)
+
+
+def _declare() -> list[MethodInfo]:
+    pair, densenet = (BACKBONES["resnet50"], BACKBONES["densenet201"]), BACKBONES["densenet201"]
+    dre_nets = [
+        ("dre_net", "two fine-tuned networks, then a linear layer", "dre_net:Sequential"),
+        ("dre_net_e2e", "the same, trained as one network", "fine_tuned:FineTuned"),
+        ("dre_net_pca_knn", "two fine-tuned networks, PCA and k-NN", "dre_net:PcaKnn"),
+    ]
+    return [
+        MethodInfo("majority", OURS, "the commonest training class", "bench.methods.majority:Majority"),
+        *(fine_tuned(name, backbone, SULTAN) for name, backbone in BACKBONES.items()),
+        *(
+            MethodInfo(name, SULTAN, summary, f"bench.methods.{target}", name, NETWORK_AUGS, pair)
+            for name, summary, target in dre_nets
+        ),
+        MethodInfo(
+            "densenet201_softmax",
+            SIVARI,
+            "fine-tuned network",
+            "bench.methods.fine_tuned:FineTuned",
+            "softmax",
+            ("affine", *NETWORK_AUGS[:-1]),
+            (densenet,),
+        ),
+        *(hybrid(f"densenet201_{head}", densenet, head, OURS if head == "xgb" else SIVARI) for head in HEADS),
+    ]
+
+
+BUILT_IN = {info.name: info for info in _declare()}
+
+
+def registered() -> dict[str, MethodInfo]:
+    """The built-in methods, then those of other installed packages, which cannot replace them."""
+    found = dict(BUILT_IN)
+    for point in entry_points(group=ENTRY_POINT_GROUP):
+        package = point.dist.name if point.dist else "plug-in"
+        found.setdefault(point.name, MethodInfo(point.name, package, "plug-in", f"{point.module}:{point.attr}"))
+    return found

@@ -1,0 +1,1 @@
+"""Search spaces, and one Optuna study for each fold."""

@@ -1,0 +1,126 @@
+"""A trial: one set of parameters, scored on inner splits of a fold's training part."""
+
+import gc
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from bench.data.images import Images, Labelled
+from bench.data.splits import Split, hold_out, k_fold
+from bench.errors import BenchError
+from bench.methods.base import Context, Method, Model
+from bench.results.metrics import Predictions, summarise
+from bench.results.schema import Curves, Scalar, Trial
+from bench.tuning.space import Space
+from bench.tuning.study import Check
+
+OnPoint = Callable[[int | None, int, dict[str, float]], None]
+"""Takes the trial's number (None for the final fit), an epoch, and the curves' values there."""
+
+
+class _PrunedError(Exception):
+    pass
+
+
+class Recorder:
+    """Keeps one fit's curves and cost."""
+
+    def __init__(self, trial: int | None, on_point: OnPoint) -> None:
+        self.curves: Curves = {}
+        self._trial, self._on_point, self._started = trial, on_point, time.perf_counter()
+
+    def record(self, stage: str, epoch: int, values: Mapping[str, float], watched: object = None) -> None:
+        named = {f"{stage}/{name}": round(float(value), 5) for name, value in values.items() if np.isfinite(value)}
+        for name, value in named.items():
+            self.curves.setdefault(name, {})[epoch] = value
+        self._on_point(self._trial, epoch, named)
+
+    def charge(self, seconds: float) -> None:
+        self._started -= seconds
+
+    @property
+    def seconds(self) -> float:
+        return round(time.perf_counter() - self._started, 3)
+
+
+def inner_splits(method: Method, train: Labelled, seed: object) -> list[Split]:
+    splits = [hold_out(train, 0.25, seed)] if method.inner_split == "holdout" else k_fold(train, 3, seed)
+    return [(fit, scored) for fit, scored in splits if len(scored)]
+
+
+def checked_scores(model: Model, images: Images, n_classes: int) -> np.ndarray:
+    scores = np.asarray(model.scores(images), dtype=float)
+    if scores.shape != (len(images), n_classes):
+        raise BenchError(
+            f"A model's scores must be shaped (images, classes), {len(images), n_classes}, not {scores.shape}."
+        )
+    if not np.isfinite(scores).all():
+        raise FloatingPointError("some scores are not finite")
+    if model.gives_probabilities and (scores.min() < 0 or not np.allclose(scores.sum(axis=1), 1, atol=1e-4)):
+        raise BenchError("A model's scores are not probabilities. Normalise them, or set gives_probabilities = False.")
+    return scores
+
+
+class InnerValidation:
+    """The objective of a fold's study. It holds the validation labels, which no method is given."""
+
+    def __init__(
+        self,
+        method: Method,
+        space: Space,
+        train: Labelled,
+        split_seed: object,
+        context: Context,
+        on_point: OnPoint,
+    ) -> None:
+        self.method, self.space, self.context, self.on_point = method, space, context, on_point
+        self.train, self.splits = train, inner_splits(method, train, split_seed)
+
+    def __call__(self, number: int, params: dict[str, Scalar], check: Check) -> Trial:
+        recorder, checks = Recorder(number, self.on_point), []
+        scores: list[float] = []
+
+        def judge(score: float) -> None:
+            checks.append(score)
+            if check(score):
+                raise _PrunedError
+
+        outcome: dict[str, object]
+        try:
+            for split in self.splits:
+                if scores:
+                    judge(float(np.mean(scores)))
+                scores.append(self._score(split, self.space.defaults | params, recorder, judge))
+            outcome = {"state": "complete", "value": round(float(np.mean(scores)), 10)}
+        except _PrunedError:
+            outcome = {"state": "pruned", "value": checks[-1]}
+        except (torch.OutOfMemoryError, FloatingPointError) as error:
+            reason = "out of memory" if isinstance(error, torch.OutOfMemoryError) else str(error)
+            outcome = {"state": "failed", "value": None, "error": reason}
+        if outcome["state"] == "failed":
+            gc.collect()
+            torch.cuda.empty_cache()
+        details = {"number": number, "params": params, "checks": checks, "curves": recorder.curves}
+        return Trial.model_validate(outcome | details | {"seconds": recorder.seconds})
+
+    def _score(
+        self, split: Split, params: dict[str, Scalar], recorder: Recorder, judge: Callable[[float], None]
+    ) -> float:
+        fit, validation = (self.train.take(part) for part in split)
+
+        def metric(scores: np.ndarray) -> float:
+            predictions = Predictions(validation.labels, scores.argmax(axis=1), None, validation.n_classes)
+            return summarise(predictions)[self.space.metric] or 0.0
+
+        def report(stage: str, epoch: int, values: Mapping[str, float], watched: np.ndarray | None) -> None:
+            if watched is None:
+                recorder.record(stage, epoch, values)
+            else:
+                recorder.record(stage, epoch, {**values, "validation": metric(watched)})
+                judge(metric(watched))
+
+        context = replace(self.context, watch=validation.images, report=report, charge=recorder.charge)
+        return metric(checked_scores(self.method.fit(fit, params, context), validation.images, validation.n_classes))

@@ -1,0 +1,126 @@
+"""A search space: each parameter's value, or its default and range."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, model_validator
+
+from bench.errors import BenchError, explain, unknown
+from bench.results.schema import Scalar
+
+TuningMetric = Literal["accuracy", "balanced_accuracy", "macro_f1"]
+
+
+class Range(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    default: int | float
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low >= self.high:
+            raise ValueError(f"low ({self.low}) must be below high ({self.high})")
+        if not self.low <= self.default <= self.high:
+            raise ValueError(f"the default ({self.default}) must lie from low to high; give one that does")
+        if self.log and self.low <= 0:
+            raise ValueError("a log range needs low above 0")
+        return self
+
+
+class Choice(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    default: Scalar
+    choices: list[Scalar]
+
+    @model_validator(mode="after")
+    def _offered(self) -> Self:
+        if self.default not in self.choices:
+            raise ValueError(f"the default ({self.default}) must be one of the choices; give one that is")
+        return self
+
+
+Parameter = Range | Choice | Scalar
+
+
+@dataclass(frozen=True)
+class Space:
+    params: dict[str, Parameter]
+    """In the order in which they are sampled."""
+    trials: int = 0
+    metric: TuningMetric = "accuracy"
+
+    @property
+    def defaults(self) -> dict[str, Scalar]:
+        return {name: item.default if isinstance(item, Range | Choice) else item for name, item in self.params.items()}
+
+    @property
+    def tuned(self) -> dict[str, Range | Choice]:
+        return {name: item for name, item in self.params.items() if isinstance(item, Range | Choice)}
+
+    def extremes(self) -> Iterator[dict[str, Scalar]]:
+        """The defaults, then the defaults with one parameter at each of its bounds or choices."""
+        yield self.defaults
+        for name, item in self.tuned.items():
+            for value in item.choices if isinstance(item, Choice) else (item.low, item.high):
+                yield self.defaults | {name: value}
+
+    def overridden(self, written: Mapping[str, Any]) -> "Space":
+        """With a user's values or ranges, read as the types of the parameters that they replace."""
+        defaults = self.defaults
+        if strangers := [name for name in written if name not in defaults]:
+            raise unknown("parameter", str(strangers[0]), sorted(defaults))
+        parsed = {name: parse_parameter(name, item, defaults[name]) for name, item in written.items()}
+        return replace(self, params=self.params | parsed)
+
+    def untuned(self) -> "Space":
+        return replace(self, params=dict(self.defaults))
+
+    def dump(self) -> dict[str, Any]:
+        return {name: item.model_dump() if isinstance(item, BaseModel) else item for name, item in self.params.items()}
+
+
+def parse_parameter(name: str, written: Any, like: Scalar = None) -> Parameter:
+    """`like` is the value being replaced: it gives the type, and the default of a range that lacks one."""
+    try:
+        if not isinstance(written, Mapping):
+            return _typed(name, written, like)
+        entry = {"default": like, **written}
+        for key in entry.keys() & {"default", "low", "high"}:
+            entry[key] = _typed(name, entry[key], like)
+        if "choices" not in entry:
+            span = Range.model_validate(entry)
+            whole = all(isinstance(value, int) for value in (span.default, span.low, span.high))
+            return (
+                span
+                if whole
+                else Range(default=float(span.default), low=float(span.low), high=float(span.high), log=span.log)
+            )
+        if isinstance(entry["choices"], list):
+            entry["choices"] = [_typed(name, choice, like) for choice in entry["choices"]]
+        return Choice.model_validate(entry)
+    except ValidationError as error:
+        raise BenchError(
+            f"The parameter {name} is invalid ({explain(error)}). "
+            "Give a value, {default, low, high, log} or {default, choices}."
+        ) from error
+
+
+def _typed(name: str, value: Any, like: Scalar) -> Scalar:
+    """Command lines give only text, and YAML reads 1e-5 as text."""
+    if name == "weights":
+        return str(value)
+    if isinstance(like, int | float):
+        return TypeAdapter(type(like), config=ConfigDict(allow_inf_nan=False)).validate_python(value)
+    if isinstance(value, str):
+        if like is None and value in ("none", "null", "None"):
+            return None
+        for number in (int, float):
+            with contextlib.suppress(ValueError):
+                return number(value)
+    return TypeAdapter(Scalar, config=ConfigDict(allow_inf_nan=False)).validate_python(value)

@@ -1,0 +1,84 @@
+"""Search spaces from YAML: those in `search_spaces/`, and users' own."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
+
+from bench.errors import BenchError, explain
+from bench.files import read_yaml
+from bench.results.schema import Budget
+from bench.tuning.space import Space, TuningMetric, parse_parameter
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the folder inside the package; a checkout has it beside the package.
+SHIPPED = _PACKAGE / "search_spaces" if (_PACKAGE / "search_spaces").is_dir() else _PACKAGE.parent / "search_spaces"
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    trials: NonNegativeInt | None = None
+    metric: TuningMetric | None = None
+    params: dict[str, Any] = {}
+
+
+class _File(_Section):
+    extends: str | None = None
+    budgets: dict[Budget, _Section] = {}
+
+
+def shipped_space(name: str, budget: Budget) -> Space:
+    section = _flattened(SHIPPED / f"{name}.yaml", budget)
+    return _with_options(Space({key: parse_parameter(key, item) for key, item in section.params.items()}), section)
+
+
+def declared_space(params: Mapping[str, Any], budget: Budget) -> Space:
+    """Of a method that gives its own parameters. It has as many trials as a head."""
+    return Space(
+        {key: parse_parameter(key, item) for key, item in params.items()},
+        shipped_space("hybrid", budget).trials,
+    )
+
+
+def own_space(path: Path, budget: Budget, usual: Space) -> tuple[Space, dict[str, Any]]:
+    """The space in which only what the file names is tuned, and the file's content for this budget."""
+    section = _flattened(path, budget)
+    try:
+        space = _with_options(usual.untuned().overridden(section.params), section)
+    except BenchError as error:
+        raise BenchError(f"{path}: {error}") from error
+    if "weights" in section.params and section.params["weights"] != "pretrained":
+        raise BenchError(f"{path}: weights are not part of a search space. Use --set weights=FILE.")
+    written = {name: item for name, item in space.dump().items() if name in section.params and name != "weights"}
+    return space, section.model_dump(exclude_none=True) | {"params": written}
+
+
+def _with_options(space: Space, section: _Section) -> Space:
+    return replace(space, **section.model_dump(include={"trials", "metric"}, exclude_none=True))
+
+
+def _flattened(path: Path, budget: Budget) -> _Section:
+    """A budget's values win over general ones, and among either a file's win over those that it extends."""
+    files = [_read(path)]
+    while files[0].extends:
+        files.insert(0, _read(SHIPPED / f"{files[0].extends}.yaml"))
+    merged = _Section()
+    for section in (*files, *(file.budgets[budget] for file in files if budget in file.budgets)):
+        options = section.model_dump(include={"trials", "metric"}, exclude_none=True)
+        merged = merged.model_copy(update=options | {"params": merged.params | section.params})
+    # A file's own parameters are sampled last, so DRE-Net's backbones draw what they would draw alone.
+    order = [name for file in files for part in (file, file.budgets.get(budget, file)) for name in part.params]
+    return merged.model_copy(update={"params": {name: merged.params[name] for name in order}})
+
+
+def _read(path: Path) -> _File:
+    try:
+        return _File.model_validate(read_yaml(path, "search space"))
+    except ValidationError as error:
+        raise BenchError(
+            f"{path} is not a valid search space ({explain(error)}). "
+            "It takes `params`, and may have `metric`, `trials` and `budgets`."
+        ) from error

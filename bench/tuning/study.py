@@ -1,0 +1,84 @@
+"""One Optuna study, resumable after any trial."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import TrialState
+from pydantic import TypeAdapter, ValidationError
+
+from bench.files import write_atomically
+from bench.hashing import derive_seed
+from bench.results.schema import Scalar, Trial
+from bench.tuning.space import Choice, Range, Space
+
+Check = Callable[[float], bool]
+"""Takes a trial's score so far, and tells whether to prune it."""
+Objective = Callable[[int, dict[str, Scalar], Check], Trial]
+
+_TRIALS = TypeAdapter(list[Trial])
+_STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
+
+
+def search(
+    space: Space, objective: Objective, seed: int, journal: Path, on_trial: Callable[[Trial], None]
+) -> list[Trial]:
+    """Runs the trials that `journal` lacks. The first is the defaults."""
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    distributions = {name: _distribution(item) for name, item in space.tuned.items()}
+    trials = _read(journal)
+    study = optuna.create_study(direction="maximize", pruner=optuna.pruners.MedianPruner(n_startup_trials=1))
+    for number in range(space.trials):
+        if number < len(trials):
+            study.add_trial(_as_optuna(trials[number], distributions))
+        else:
+            # A sampler for each trial makes a resumed study draw what an unbroken one would.
+            startup = min(10, max(2, space.trials // 4))
+            study.sampler = optuna.samplers.TPESampler(seed=derive_seed(seed, number), n_startup_trials=startup)
+            if number == 0:
+                study.enqueue_trial({name: space.defaults[name] for name in distributions})
+            asked = study.ask(distributions)
+            trial = objective(number, asked.params, _checker(asked))
+            study.tell(asked, trial.value if trial.state == "complete" else None, _STATES[trial.state])
+            trials.append(trial)
+            write_atomically(journal, _TRIALS.dump_json(trials))
+        on_trial(trials[number])
+    return trials
+
+
+def _checker(trial: optuna.Trial) -> Check:
+    step = -1
+
+    def check(value: float) -> bool:
+        nonlocal step
+        step += 1
+        trial.report(value, step)
+        return trial.should_prune()
+
+    return check
+
+
+def _read(journal: Path) -> list[Trial]:
+    try:
+        return _TRIALS.validate_json(journal.read_bytes())
+    except (FileNotFoundError, ValidationError):  # trials can be run again
+        return []
+
+
+def _distribution(item: Range | Choice) -> BaseDistribution:
+    if isinstance(item, Choice):
+        return CategoricalDistribution(item.choices)
+    if isinstance(item.low, int) and isinstance(item.high, int):
+        return IntDistribution(item.low, item.high, log=item.log)
+    return FloatDistribution(item.low, item.high, log=item.log)
+
+
+def _as_optuna(trial: Trial, distributions: dict[str, BaseDistribution]) -> optuna.trial.FrozenTrial:
+    return optuna.trial.create_trial(
+        state=_STATES[trial.state],
+        value=trial.value,
+        params=trial.params,
+        distributions=distributions,
+        intermediate_values=dict(enumerate(trial.checks)),
+    )

@@ -1,0 +1,4 @@
+extends: fine_tuned
+budgets:
+  paper:
+    params: {epochs: 7}
