@@ -1,0 +1,1 @@
+"""The result document, its metrics and the significance tests."""

@@ -1,0 +1,35 @@
+"""The command that repeats a run. It is rebuilt from the spec, so it holds no local path."""
+
+import json
+import shlex
+
+from bench.results.schema import Spec
+
+
+def command_for(spec: Spec) -> str:
+    words = [
+        "bench",
+        "run",
+        "--method",
+        spec.method,
+        "--aug",
+        spec.aug,
+        "--protocol",
+        spec.protocol,
+        "--budget",
+        spec.budget,
+    ]
+    options = {
+        "--data": {"shoulder-implants": None, "phantoms": "phantoms"}.get(spec.data.name, "YOUR_DATA"),
+        "--trials": spec.own_trials,
+        "--space": spec.own_space and "space.yaml",
+        "--seed": spec.seed or None,
+        "--split-seed": spec.split_seed or None,
+        "--shares": None if spec.train_share == 1 else spec.train_share,
+    }
+    for option, value in options.items():
+        if value is not None:
+            words += [option, str(value)]
+    for name, fixed in sorted(spec.fixed.items()):
+        words += ["--set", f"{name}={fixed if isinstance(fixed, str) else json.dumps(fixed)}"]
+    return shlex.join(words + ["--skip-bad"] * spec.skip_bad + ["--ignore-copies"] * (not spec.group_copies))

@@ -1,0 +1,91 @@
+"""Two rows, compared by the tests that suit their protocol."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bench.errors import BenchError
+from bench.results import significance
+from bench.results.bootstrap import Interval, difference_interval, group_scores
+from bench.results.rows import Row
+
+ALPHA = 0.05
+CORRECTED_T = "Nadeau–Bengio corrected t-test"
+MCNEMAR = "exact McNemar test"
+FIVE_BY_TWO = "5×2cv paired t-test"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    names: tuple[str, str]
+    protocol: str
+    accuracies: tuple[float, float]
+    difference: float
+    interval: Interval
+    tests: dict[str, significance.Test]
+    """The first decides."""
+    posterior: significance.Posterior | None
+    verdict: str
+
+
+def tests_for(protocol: str) -> list[str]:
+    if protocol.startswith("cv"):
+        return [CORRECTED_T, MCNEMAR]
+    return {"5x2cv": [FIVE_BY_TWO], "open-world": []}.get(protocol, [MCNEMAR])
+
+
+def run_test(name: str, one: Row, other: Row) -> significance.Test:
+    if name == MCNEMAR:  # by group, since a patient's images are not independent
+        return significance.sign_test(group_scores(one)[0] - group_scores(other)[0])
+    test = significance.corrected_t_test if name == CORRECTED_T else significance.five_by_two_test
+    return test(one.fold_scores() - other.fold_scores())
+
+
+def adjusted_p(pairs: Sequence[tuple[Row, Row]]) -> list[float]:
+    """The deciding test's p-values for one family of pairs, Holm-adjusted."""
+    return significance.holm([run_test(tests_for(one.spec.protocol)[0], one, other).p for one, other in pairs])
+
+
+def compare_rows(one: Row, other: Row) -> Comparison:
+    if one.split != other.split:
+        first, second = (
+            f"{r.name} ({r.spec.data.name}, {r.spec.protocol}, split seed {r.spec.split_seed})" for r in (one, other)
+        )
+        raise BenchError(
+            f"{first} and {second} have different folds, so no paired test applies. "
+            "Run both with the same --data, --protocol and --split-seed."
+        )
+    protocol, interval = one.spec.protocol, difference_interval(one, other)
+    tests = {name: run_test(name, one, other) for name in tests_for(protocol)}
+    posterior = None
+    if CORRECTED_T in tests:
+        posterior = significance.correlated_posterior(one.fold_scores() - other.fold_scores())
+    difference = one.accuracy - other.accuracy
+    verdict = _verdict(one, other, interval, tests)
+    return Comparison(
+        (one.name, other.name),
+        protocol,
+        (one.accuracy, other.accuracy),
+        difference,
+        interval,
+        tests,
+        posterior,
+        verdict,
+    )
+
+
+def p_text(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def _verdict(one: Row, other: Row, interval: Interval, tests: dict[str, significance.Test]) -> str:
+    if tests:
+        name, test = next(iter(tests.items()))
+        apart, evidence = test.p < ALPHA, f"{name}, p {'= ' * (test.p >= 0.001)}{p_text(test.p)}"
+    else:
+        apart = interval.low > 0 or interval.high < 0
+        evidence = f"the 95% interval {'excludes' if apart else 'includes'} zero; this protocol has no test"
+    if not apart:
+        return f"{one.name} and {other.name} are not distinguished ({evidence})."
+    worse, better = sorted((one, other), key=lambda row: row.accuracy)
+    points = 100 * (better.accuracy - worse.accuracy)
+    return f"{better.name} is more accurate than {worse.name}, by {points:.1f} points ({evidence})."

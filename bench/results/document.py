@@ -1,0 +1,92 @@
+"""Building result documents, and refusing those that cannot be trusted."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from pydantic import ValidationError
+
+from bench.errors import BenchError, explain
+from bench.hashing import digest
+from bench.results.metrics import Predictions, summarise
+from bench.results.schema import FORMAT, Fold, Metrics, Result, Spec, fold_digest
+
+
+def assemble_result(spec: Spec, classes: Iterable[str], folds: Iterable[Fold]) -> Result:
+    names, ordered = list(classes), sorted(folds, key=lambda fold: fold.fold)
+    metrics = summarise(Predictions.of(ordered, len(names)))
+    return Result(format=FORMAT, id=spec.id, classes=names, spec=spec, metrics=metrics, folds=ordered)
+
+
+def merge(known: Result | None, other: Result) -> Result:
+    """Two parts of one run. A fold that is already known stays as it is."""
+    if known is None:
+        return other
+    folds = {fold.fold: fold for fold in (*other.folds, *known.folds)}
+    return assemble_result(known.spec, known.classes, folds.values()) if len(folds) > len(known.folds) else known
+
+
+def serialise(result: Result) -> str:
+    return result.model_dump_json() + "\n"
+
+
+def read_result(path: Path) -> Result:
+    try:
+        return parse_result(path.read_bytes(), str(path))
+    except OSError as error:
+        raise BenchError(f"Cannot read the result {path}: {error.strerror}.") from error
+
+
+def parse_result(data: bytes, name: str) -> Result:
+    try:
+        content = json.loads(data)
+        version = content.get("format") if isinstance(content, dict) else None
+        if isinstance(version, int) and version > FORMAT:
+            raise BenchError(f"{name} has format {version}, from a newer implant-bench. Upgrade to read it.")
+        result = Result.model_validate(content)
+        _verify(result)
+    except ValueError as error:
+        reason = explain(error) if isinstance(error, ValidationError) else error
+        raise BenchError(f"{name} is not a sound result ({reason}). Restore it, or move it away.") from error
+    return result
+
+
+def _verify(result: Result) -> None:
+    size, expected = len(result.classes), result.spec.data.folds
+    if result.format != FORMAT:
+        raise ValueError(f"there is no format {result.format}")
+    if result.id != result.spec.id or digest(result.classes) != result.spec.data.classes:
+        raise ValueError("its id is not that of its spec and classes")
+    numbers = [fold.fold for fold in result.folds]
+    if numbers != sorted(set(numbers)) or numbers[-1] >= len(expected):
+        raise ValueError("its folds are misnumbered")
+    for fold in result.folds:
+        if fold_digest(fold.images, fold.labels, fold.groups) != expected[fold.fold]:
+            raise ValueError(f"fold {fold.fold} has other images or labels than its spec")
+        if max(fold.predicted + (fold.predicted_inclusive or [])) >= size or not _probabilities_agree(fold, size):
+            raise ValueError(f"fold {fold.fold} has predictions that disagree with its classes or probabilities")
+        if not _metrics_agree(fold.metrics, [fold], size):
+            raise ValueError(f"fold {fold.fold} has metrics that disagree with its predictions")
+    if not _metrics_agree(result.metrics, result.folds, size):
+        raise ValueError("its metrics disagree with its predictions")
+
+
+def _probabilities_agree(fold: Fold, size: int) -> bool:
+    if fold.probabilities is None:
+        return True
+    if any(len(row) != size for row in fold.probabilities):
+        return False
+    table = np.array(fold.probabilities)
+    chosen = table[np.arange(len(table)), fold.predicted]
+    return bool(
+        (table >= 0).all() and np.allclose(table.sum(axis=1), 1, atol=1e-3) and (chosen == table.max(axis=1)).all()
+    )
+
+
+def _metrics_agree(stated: Metrics, folds: list[Fold], size: int) -> bool:
+    actual = summarise(Predictions.of(folds, size))
+    if stated.keys() != actual.keys():
+        return False
+    ours, theirs = (np.array([values[name] for name in actual], dtype=float) for values in (actual, stated))
+    return bool(np.allclose(ours, theirs, rtol=0, atol=1e-8, equal_nan=True))

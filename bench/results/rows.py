@@ -1,0 +1,123 @@
+"""Rows: the complete runs that differ only in their training seed, or in the version of the code."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+
+import numpy as np
+
+from bench.errors import BenchError, unknown
+from bench.hashing import digest
+from bench.results.metrics import Predictions
+from bench.results.schema import Fold, Result, Spec
+
+_OF_THE_CODE = {"engine_version", "method_version", "space", "trials", "metric"}
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    id: str
+    name: str
+    runs: tuple[Result, ...]
+    """Those of the newest version, one a seed."""
+    older: tuple[Result, ...]
+
+    @property
+    def spec(self) -> Spec:
+        return self.runs[0].spec
+
+    @property
+    def classes(self) -> list[str]:
+        return self.runs[0].classes
+
+    @property
+    def folds(self) -> list[Fold]:
+        return [fold for run in self.runs for fold in run.folds]
+
+    @cached_property
+    def split(self) -> str:
+        """Equal for rows on identical folds."""
+        return digest(self.spec.protocol, self.spec.data.model_dump(exclude={"name"}))
+
+    @cached_property
+    def predictions(self) -> Predictions:
+        return Predictions.of(self.folds, len(self.classes))
+
+    def metric(self, name: str) -> float | None:
+        """The mean over seeds."""
+        values = [run.metrics[name] for run in self.runs]
+        return None if None in values else float(np.mean(np.array(values)))
+
+    @cached_property
+    def accuracy(self) -> float:
+        return self.metric("accuracy") or 0.0
+
+    def fold_scores(self, name: str = "accuracy") -> np.ndarray:
+        return np.array([[fold.metrics[name] for fold in run.folds] for run in self.runs], dtype=float).mean(axis=0)
+
+    @property
+    def train_images(self) -> float:
+        return float(np.mean([fold.train_images for fold in self.folds]))
+
+    @property
+    def cost(self) -> tuple[float, str]:
+        """One run's seconds of a core, or of a GPU."""
+        on_cpu = [fold.provenance.device == "cpu" for fold in self.folds]
+        seconds = sum(
+            f.seconds * (f.provenance.threads if cpu else 1) for f, cpu in zip(self.folds, on_cpu, strict=True)
+        )
+        return seconds / len(self.runs), "CPU" if all(on_cpu) else "CPU and GPU" if any(on_cpu) else "GPU"
+
+
+def finished_at(result: Result) -> datetime:
+    return max(fold.provenance.finished for fold in result.folds)
+
+
+def rows_of(results: Iterable[Result]) -> list[Row]:
+    """Best first. A name is `method+aug`, with as much more as tells it from the others on its folds."""
+    grouped: dict[str, list[Result]] = {}
+    for result in sorted(results, key=lambda result: (finished_at(result), result.id)):
+        if not result.missing:
+            left_out = _OF_THE_CODE | {"seed", "skip_bad", "group_copies"}
+            grouped.setdefault(digest(result.spec.model_dump(exclude_defaults=True, exclude=left_out)), []).append(
+                result
+            )
+    rows = []
+    for row_id, runs in grouped.items():
+        newest = runs[-1].spec.model_dump(include=_OF_THE_CODE)
+        current = [run for run in runs if run.spec.model_dump(include=_OF_THE_CODE) == newest]
+        older = tuple(run for run in runs if run not in current)
+        rows.append(Row(row_id, runs[0].spec.name, tuple(sorted(current, key=lambda run: run.spec.seed)), older))
+    for extend in (lambda row: row.spec.budget, lambda row: row.id[:6]):
+        uses = Counter((row.name, row.split, row.spec.train_share) for row in rows)
+        rows = [
+            replace(row, name=f"{row.name}@{extend(row)}")
+            if uses[row.name, row.split, row.spec.train_share] > 1
+            else row
+            for row in rows
+        ]
+    return sorted(rows, key=lambda row: (-row.accuracy, row.name, row.id))
+
+
+def find_row(rows: Sequence[Row], name: str) -> Row:
+    """By `method+aug` or `method`, narrowed by `@budget`, `@protocol` or `@id`; or by an id alone."""
+
+    def has_id(row: Row, start: str) -> bool:
+        return len(start) >= 4 and any(known.startswith(start) for known in (row.id, *(run.id for run in row.runs)))
+
+    base, *qualifiers = name.split("@")
+    found = [
+        row
+        for row in rows
+        if (base in (row.spec.name, row.spec.method) or has_id(row, base))
+        and all(word in (row.spec.budget, row.spec.protocol) or has_id(row, word) for word in qualifiers)
+    ]
+    found = [row for row in found if row.spec.train_share == 1] or found
+    if not found:
+        raise unknown("complete row", name, sorted({row.name for row in rows}))
+    if len(found) > 1:
+        candidates = "".join(f"\n  {r.spec.name}@{r.spec.protocol}@{r.spec.budget}@{r.id[:6]}" for r in found)
+        raise BenchError(f"{name} could be any of these; add as much as tells them apart:{candidates}")
+    return found[0]

@@ -1,0 +1,155 @@
+"""The result document: the one source of truth. docs/results.md describes it."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, NonNegativeInt, model_validator
+
+from bench.hashing import digest
+
+FORMAT = 1
+Scalar = bool | int | float | str | None
+Budget = Literal["quick", "standard", "paper"]
+Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
+Word = Annotated[str, Field(pattern=r"^[\w-]+$")]
+Seconds = Annotated[float, Field(ge=0)]
+Curves = dict[str, dict[int, float]]
+"""Values by name, such as `resnet50/loss`, and by epoch."""
+Metrics = dict[str, float | None]
+
+
+class Document(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class DataSpec(Document):
+    name: Word
+    digest: Digest
+    """Of the images and their labels."""
+    images: int
+    classes: Digest
+    grouping: Digest
+    folds: list[Digest] = Field(min_length=1)
+    """Of each fold's test images, labels and groups."""
+
+
+class Spec(Document):
+    """All that defines a run. A field added later needs a default, which stays out of the id."""
+
+    method: str
+    aug: Word
+    protocol: Word
+    budget: Budget
+    seed: int
+    split_seed: int
+    trials: int
+    metric: str
+    space: dict[str, JsonValue]
+    """Every parameter, as its value or its range."""
+    data: DataSpec
+    engine_version: int
+    method_version: str
+    fixed: dict[str, Scalar] = {}
+    """What `--set` gave."""
+    own_space: dict[str, JsonValue] | None = None
+    """What `--space` gave."""
+    own_trials: int | None = None
+    """What `--trials` gave, if not the budget's number."""
+    train_share: float = 1.0
+    skip_bad: bool = False
+    group_copies: bool = True
+
+    @property
+    def id(self) -> str:
+        return digest(self.model_dump(mode="json", exclude_defaults=True, exclude={"skip_bad", "group_copies"}))
+
+    @property
+    def name(self) -> str:
+        return f"{self.method}+{self.aug}"
+
+
+class Trial(Document):
+    number: int
+    state: Literal["complete", "pruned", "failed"]
+    params: dict[str, Scalar]
+    """Only those that are tuned."""
+    value: float | None
+    checks: list[float]
+    """The scores that the pruner saw."""
+    curves: Curves
+    seconds: Seconds
+    error: str | None = None
+
+
+class Provenance(Document):
+    versions: dict[str, str]
+    commit: str | None
+    hardware: str
+    device: str
+    threads: int
+    precision: str | None
+    command: str
+    finished: AwareDatetime
+
+
+class Fold(Document):
+    fold: NonNegativeInt
+    params: dict[str, Scalar]
+    trials: list[Trial]
+    curves: Curves
+    metrics: Metrics
+    provenance: Provenance
+    train_images: int
+    fit_seconds: Seconds
+    predict_seconds: Seconds
+    images: list[Digest] = Field(min_length=1)
+    groups: list[NonNegativeInt]
+    labels: list[NonNegativeInt]
+    predicted: list[NonNegativeInt]
+    probabilities: list[list[float]] | None
+    predicted_inclusive: list[NonNegativeInt] | None = None
+    """In the open world, with each query counted in its own class's mean."""
+
+    @model_validator(mode="after")
+    def _one_entry_an_image(self) -> Self:
+        columns: list[Any] = [
+            self.groups,
+            self.labels,
+            self.predicted,
+            self.probabilities,
+            self.predicted_inclusive,
+        ]
+        if any(column is not None and len(column) != len(self.images) for column in columns):
+            raise ValueError("its lists of predictions differ in length")
+        return self
+
+    @property
+    def seconds(self) -> float:
+        return sum(trial.seconds for trial in self.trials) + self.fit_seconds + self.predict_seconds
+
+    @property
+    def best_trial(self) -> Trial | None:
+        return best_of(self.trials)
+
+
+class Result(Document):
+    format: int
+    id: Digest
+    classes: list[str]
+    spec: Spec
+    metrics: Metrics
+    """Over all the test predictions of the folds that are here."""
+    folds: list[Fold] = Field(min_length=1)
+
+    @property
+    def missing(self) -> list[int]:
+        return sorted(set(range(len(self.spec.data.folds))) - {fold.fold for fold in self.folds})
+
+
+def best_of(trials: list[Trial]) -> Trial | None:
+    """A tie goes to the earlier trial, and so to the defaults."""
+    complete = [trial for trial in trials if trial.state == "complete"]
+    return max(complete, key=lambda trial: trial.value or 0.0, default=None)
+
+
+def fold_digest(images: list[str], labels: list[int], groups: list[int]) -> str:
+    return digest(images, labels, groups)

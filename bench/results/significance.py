@@ -1,0 +1,77 @@
+"""Significance tests, all two-sided, on paired differences in score."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import bdtr, stdtr
+
+_ZERO = 1e-9
+"""Scores are stored to ten decimals, so smaller differences are rounding."""
+
+
+class Test(NamedTuple):
+    statistic: float | None
+    p: float
+
+
+class Posterior(NamedTuple):
+    worse: float
+    within: float
+    better: float
+
+
+def t_to_p(t: float, freedom: int) -> float:
+    return float(2 * stdtr(freedom, -abs(t)))
+
+
+def sign_test(differences: np.ndarray) -> Test:
+    """Exact. On each image's difference in correctness, this is McNemar's test."""
+    wins, losses = int((differences > _ZERO).sum()), int((differences < -_ZERO).sum())
+    fewer = min(wins, losses)
+    return Test(fewer, min(1.0, 2 * float(bdtr(fewer, wins + losses, 0.5))) if wins + losses else 1.0)
+
+
+def corrected_t_test(differences: np.ndarray) -> Test:
+    """Nadeau and Bengio (2003), for one k-fold cross-validation, whose training sets overlap."""
+    return _t_test(differences.mean(), _corrected_error(differences), len(differences) - 1, differences)
+
+
+def five_by_two_test(differences: np.ndarray) -> Test:
+    """Dietterich (1998), on ten differences in the order of the repeats."""
+    repeats = differences.reshape(5, 2)
+    return _t_test(repeats[0, 0], np.sqrt(repeats.var(axis=1, ddof=1).mean()), 5, repeats.mean(axis=1))
+
+
+def correlated_posterior(differences: np.ndarray, rope: float = 0.01) -> Posterior:
+    """Corani and Benavoli's (2015) Bayesian correlated t-test, with a region of equivalence of ±`rope`."""
+    mean, error = differences.mean(), _corrected_error(differences)
+    if error < _ZERO:
+        return Posterior(float(mean < -rope), float(abs(mean) <= rope), float(mean > rope))
+    below, not_above = stdtr(len(differences) - 1, (np.array([-rope, rope]) - mean) / error).tolist()
+    return Posterior(below, not_above - below, 1 - not_above)
+
+
+def pooled_t_test(one: np.ndarray, other: np.ndarray) -> Test:
+    """Sultan's: Student's test on equally many values taken as independent. It overstates significance."""
+    error = np.sqrt((one.var(ddof=1) + other.var(ddof=1)) / len(one))
+    return _t_test(one.mean() - other.mean(), error, 2 * len(one) - 2, one - other)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    order = np.argsort(p_values, kind="stable")
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
+    return adjusted.clip(max=1).tolist()
+
+
+def _corrected_error(differences: np.ndarray) -> float:
+    k = len(differences)
+    return float(np.sqrt(differences.var(ddof=1) * (1 / k + 1 / (k - 1))))
+
+
+def _t_test(effect: float, error: float, freedom: int, differences: np.ndarray) -> Test:
+    """Without variance there is no t. The differences' signs are then all the evidence there is."""
+    if error < _ZERO:
+        return Test(None, sign_test(differences).p)
+    return Test(float(effect / error), t_to_p(effect / error, freedom))

@@ -1,0 +1,1 @@
+"""A run's plan, its fold jobs, and where they execute."""

@@ -1,0 +1,76 @@
+"""Folds on a Ray cluster. Workers need this package, but no disk in common with the driver."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from bench.engine.hardware import choose_devices
+from bench.engine.tensorfile import load_tensors
+from bench.engine.weight_names import NONE, weights_path
+from bench.errors import BenchError
+from bench.files import write_atomically
+from bench.results.schema import Fold
+from bench.runner.events import Emit, Finished
+from bench.runner.job import Job, run_fold
+from bench.runner.request import Request
+
+_RETRIES = 3
+
+
+def run_on_ray(job: Job, folds: list[int], request: Request, emit: Emit) -> None:
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    try:
+        import ray
+        from ray.util.queue import Queue
+    except ImportError as error:
+        raise BenchError("--ray needs Ray. In the checkout, run: pip install '.[ray]'") from error
+    ours = not ray.is_initialized()
+    try:
+        ray.init(request.ray, ignore_reinit_error=True, log_to_driver=False, logging_level="ERROR")
+    except (ConnectionError, ValueError) as error:
+        raise BenchError(f"No Ray cluster answers at {request.ray}. Start one with `ray start --head`.") from error
+    try:
+        share = gpu_share(ray.cluster_resources().get("GPU", 0), request)
+        task = ray.remote(num_cpus=job.threads, num_gpus=share, max_retries=_RETRIES)(_run)
+        identities = set(str(job.space.params["weights"]).split(",")) - {NONE} if job.info.backbones else set()
+        shared = ray.put(job), ray.put({name: weights_path(name).read_bytes() for name in identities})
+        events = Queue(actor_options={"num_cpus": 0, "max_restarts": -1, "max_task_retries": -1})
+        waiting = list(folds)
+        running: dict[Any, int] = {}
+        while waiting or running:
+            while waiting and len(running) < (request.workers or len(folds)):
+                fold = waiting.pop(0)
+                running[task.remote(*shared, fold, "cuda" if share else "cpu", events)] = fold
+            done, _ = ray.wait(list(running), timeout=0.2)
+            while not events.empty():
+                emit(events.get())
+            for reference in done:
+                emit(Finished(running.pop(reference), ray.get(reference)))
+    except ray.exceptions.RayError as error:
+        if isinstance(cause := getattr(error, "cause", None), BenchError):
+            raise cause from None
+        if cause:
+            raise
+        raise BenchError(f"Ray lost a fold ({type(error).__name__}). Run the same command to carry on.") from error
+    finally:
+        if ours:
+            ray.shutdown()
+
+
+def gpu_share(cards: float, request: Request) -> float:
+    """With more `--workers` than cards, folds share them."""
+    if request.device not in (None, "auto", "cpu", "cuda") or (request.device == "cuda" and not cards):
+        raise BenchError(f"The cluster has no device {request.device!r}. Give --device cpu, or cuda if it has GPUs.")
+    if request.device == "cpu" or not cards:
+        return 0
+    folds_a_card = -(-(request.workers or 1) // int(cards))
+    return int(1000 / folds_a_card) / 1000
+
+
+def _run(job: Job, weights: dict[str, bytes], fold: int, device: str, events: Any) -> Fold:
+    for identity, content in weights.items():
+        if load_tensors(weights_path(identity)) is None:
+            write_atomically(weights_path(identity), content)
+    with tempfile.TemporaryDirectory() as scratch:
+        return run_fold(job, fold, choose_devices(device)[0], Path(scratch), events.put)

@@ -1,0 +1,125 @@
+"""One fold: tune, fit, predict. It needs no MLflow and no network, so it runs anywhere."""
+
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+from bench.data.images import Labelled
+from bench.data.splits import Split, subsample
+from bench.engine.hardware import keep_freed_memory
+from bench.errors import BenchError
+from bench.hashing import derive_seed
+from bench.methods.base import Context, Model
+from bench.methods.lookup import create_method
+from bench.methods.registry import MethodInfo
+from bench.results.metrics import PROBABILITY_DECIMALS, Predictions, summarise
+from bench.results.schema import Fold, Scalar, Spec, Trial, best_of
+from bench.runner.events import Emit, Point, Started, TrialEnded
+from bench.runner.open_world import nearest_mean
+from bench.runner.provenance import provenance
+from bench.tuning.scoring import InnerValidation, Recorder, checked_scores
+from bench.tuning.space import Space
+from bench.tuning.study import search
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all the folds of a run have in common."""
+
+    spec: Spec
+    info: MethodInfo
+    space: Space
+    data: Labelled
+    splits: list[Split]
+    threads: int
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    model: Model
+    params: dict[str, Scalar]
+    trials: list[Trial]
+    recorder: Recorder
+
+
+def run_fold(job: Job, fold: int, device: str, scratch: Path, emit: Emit) -> Fold:
+    emit(Started(fold))
+    spec = job.spec
+    train, test = (job.data.take(part) for part in job.splits[fold])
+    if spec.train_share < 1:
+        train = train.take(subsample(train, spec.train_share, (spec.split_seed, fold)))
+    if spec.protocol == "open-world":
+        classes, labels = np.unique(train.labels, return_inverse=True)
+        train = replace(train, labels=labels, n_classes=len(classes))
+    _claim(device, job.threads)
+    try:
+        with threadpool_limits(job.threads):
+            fitted = _tune_and_fit(job, fold, train, device, scratch, emit)
+            fit_seconds, started = fitted.recorder.seconds, time.perf_counter()
+            predictions, inclusive = _predict(fitted.model, test, open_world=spec.protocol == "open-world")
+    except FloatingPointError as error:
+        raise BenchError(f"Fold {fold} diverged: {error}. Lower the learning rate with --set.") from error
+    except torch.OutOfMemoryError as error:
+        raise BenchError(f"Fold {fold} ran out of memory. Lower --workers, or batch_size with --set.") from error
+    return Fold(
+        fold=fold,
+        params=fitted.params,
+        trials=fitted.trials,
+        curves=fitted.recorder.curves,
+        metrics=summarise(predictions),
+        train_images=len(train),
+        fit_seconds=fit_seconds,
+        predict_seconds=round(time.perf_counter() - started, 3),
+        provenance=provenance(spec, device, fitted.params.get("precision")),
+        images=list(test.images.ids),
+        groups=test.groups.tolist(),
+        labels=test.labels.tolist(),
+        predicted=predictions.predicted.tolist(),
+        probabilities=None if predictions.probabilities is None else predictions.probabilities.tolist(),
+        predicted_inclusive=inclusive,
+    )
+
+
+def _claim(device: str, threads: int) -> None:
+    keep_freed_memory()
+    torch.set_num_threads(threads)
+    if device.startswith("cuda"):
+        torch.cuda.set_device(device)
+        torch.backends.cudnn.benchmark = True
+
+
+def _tune_and_fit(job: Job, fold: int, train: Labelled, device: str, scratch: Path, emit: Emit) -> _Fitted:
+    """Nothing of the test part comes in here."""
+
+    def on_point(trial: int | None, epoch: int, values: dict[str, float]) -> None:
+        emit(Point(fold, trial, epoch, values))
+
+    method, space, seed = create_method(job.info), job.space, derive_seed(job.spec.seed, fold)
+    scratch.mkdir(parents=True, exist_ok=True)
+    context = Context(aug=job.spec.aug, seed=seed, device=device, scratch=scratch)
+    trials, params = [], space.defaults
+    if space.trials:
+        objective = InnerValidation(method, space, train, (job.spec.split_seed, "inner", fold), context, on_point)
+        trials = search(space, objective, seed, scratch / "trials.json", lambda trial: emit(TrialEnded(fold, trial)))
+        if (best := best_of(trials)) is None:
+            (scratch / "trials.json").unlink()  # they may succeed on another device
+            raise BenchError(f"Every trial of fold {fold} failed ({trials[0].error}). Change --set or --space.")
+        params |= best.params
+    recorder = Recorder(None, on_point)
+    model = method.fit(train, params, replace(context, report=recorder.record, charge=recorder.charge))
+    return _Fitted(model, params, trials, recorder)
+
+
+def _predict(model: Model, test: Labelled, *, open_world: bool) -> tuple[Predictions, list[int] | None]:
+    if open_world:
+        embeddings = model.embed(test.images)
+        predicted = nearest_mean(embeddings, test.labels, test.groups)
+        inclusive = nearest_mean(embeddings, test.labels, None).tolist()
+        return Predictions(test.labels, predicted, None, test.n_classes), inclusive
+    scores = checked_scores(model, test.images, test.n_classes)
+    probabilities = scores.round(PROBABILITY_DECIMALS) if model.gives_probabilities else None
+    return Predictions(test.labels, scores.argmax(axis=1), probabilities, test.n_classes), None

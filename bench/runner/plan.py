@@ -1,0 +1,148 @@
+"""From a request to a run's spec: every choice resolved, before any work."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bench.data.dataset import Dataset, assemble
+from bench.data.protocols import protocol_named
+from bench.data.scan import scan
+from bench.data.sources import chosen_source
+from bench.data.splits import Split
+from bench.engine import ENGINE_VERSION
+from bench.engine.weight_names import NONE, PRETRAINED, identify
+from bench.errors import BenchError
+from bench.hashing import digest
+from bench.methods.lookup import create_method, find_method
+from bench.methods.registry import MethodInfo
+from bench.results.schema import Budget, DataSpec, Scalar, Spec, fold_digest
+from bench.runner.request import Request
+from bench.tuning.space import Choice, Range, Space
+from bench.tuning.space_files import declared_space, own_space, shipped_space
+
+DEFAULT_SIDE = 224
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: Request
+    spec: Spec
+    info: MethodInfo
+    space: Space
+    weights: list[tuple[str, str]]
+    """Each backbone, with its weights as the user gave them."""
+    dataset: Dataset
+    splits: list[Split]
+    folds: list[int]
+    """Those asked for."""
+
+
+def make_plan(request: Request) -> Plan:
+    info, protocol = find_method(request.method), protocol_named(request.protocol)
+    aug = request.aug or info.augs[0]
+    if aug not in info.augs:
+        raise BenchError(f"{info.name} does not take --aug {aug}. Choose from: {', '.join(info.augs)}.")
+    if request.folds is not None and not request.budget:
+        raise BenchError("--folds needs an explicit --budget, so that shards on different machines agree.")
+    budget = request.budget or _default_budget(request)
+    space, written = usual_space(info, budget), None
+    if request.space:
+        space, written = own_space(Path(request.space), budget, space)
+    space, weights = _with_weights(space.overridden(request.set), info)
+    fixed = {name: space.defaults[name] for name in request.set}
+    if tuned := sorted(space.tuned.keys() & fixed):
+        raise BenchError(f"--set fixes a value, but {tuned[0]} is a range. Put ranges in a --space file.")
+    usual_trials = space.trials if space.tuned else 0
+    trials = usual_trials if request.trials is None or not space.tuned else request.trials
+    space = replace(space if trials else space.untuned(), trials=trials)
+
+    dataset = assemble(
+        scan(chosen_source(request.data), _largest_side(space)),
+        min_groups=protocol.min_groups,
+        keep_split=protocol.name == "given",
+        group_copies=not request.ignore_copies,
+        skip_bad=request.skip_bad,
+    )
+    splits = protocol.folds(dataset, request.split_seed)
+    folds = list(range(len(splits))) if request.folds is None else sorted(set(request.folds))
+    if not folds or folds[0] < 0 or folds[-1] >= len(splits):
+        raise BenchError(f"--folds takes numbers from 0 to {len(splits) - 1} under {protocol.name}.")
+    spec = Spec(
+        method=info.name,
+        aug=aug,
+        protocol=protocol.name,
+        budget=budget,
+        seed=request.seed,
+        split_seed=request.split_seed,
+        trials=trials,
+        metric=space.metric,
+        space=space.dump(),
+        data=_data_spec(dataset, splits),
+        engine_version=ENGINE_VERSION,
+        method_version=info.version,
+        fixed=fixed,
+        own_space=written,
+        own_trials=None if trials == usual_trials else trials,
+        train_share=request.train_share,
+        skip_bad=request.skip_bad,
+        group_copies=not request.ignore_copies,
+    )
+    return Plan(request, spec, info, space, weights, dataset, splits, folds)
+
+
+def usual_space(info: MethodInfo, budget: Budget) -> Space:
+    if info.space:
+        return shipped_space(info.space, budget).overridden(info.defaults)
+    return declared_space(create_method(info).space, budget)
+
+
+def weight_sources(info: MethodInfo, weights: Scalar) -> list[tuple[str, str]]:
+    sources = str(weights).split(",") if len(info.backbones) > 1 else [str(weights)]
+    if len(sources) == 1 and sources[0] in (PRETRAINED, NONE):
+        sources *= len(info.backbones)
+    if len(sources) != len(info.backbones):
+        raise BenchError(f"{info.name} needs weights for each of {', '.join(info.backbones)}: --set weights=FILE,FILE.")
+    return list(zip(info.backbones, sources, strict=True))
+
+
+def _with_weights(space: Space, info: MethodInfo) -> tuple[Space, list[tuple[str, str]]]:
+    """Weights enter the spec by their tag or content, never by a path."""
+    if not info.backbones:
+        return space, []
+    sources = weight_sources(info, space.defaults["weights"])
+    return space.overridden({"weights": ",".join(identify(*source) for source in sources)}), sources
+
+
+def _default_budget(request: Request) -> Budget:
+    if request.ray:
+        raise BenchError("--ray needs an explicit --budget, since the default depends on the machine.")
+    from bench.engine.hardware import choose_devices
+
+    return "quick" if choose_devices(request.device) == ["cpu"] else "standard"
+
+
+def _largest_side(space: Space) -> int:
+    size = space.params.get("image_size", DEFAULT_SIDE)
+    sizes = size.choices if isinstance(size, Choice) else [size.high if isinstance(size, Range) else size]
+    whole = [side for side in sizes if isinstance(side, int) and 0 < side <= 2048]
+    if len(whole) < len(sizes):
+        raise BenchError("image_size must be a whole number of pixels, at most 2048.")
+    return max(whole)
+
+
+def _data_spec(dataset: Dataset, splits: list[Split]) -> DataSpec:
+    data = dataset.labelled
+    if not all(len(test) and len(set(data.labels[train])) > 1 for train, test in splits):
+        raise BenchError(
+            "The patients are too few, or span too many classes, to fill these folds. Use fewer: --protocol cv3."
+        )
+    return DataSpec(
+        name=dataset.name,
+        digest=dataset.digest,
+        images=len(data),
+        classes=digest(dataset.classes),
+        grouping=digest(data.groups.tolist()),
+        folds=[
+            fold_digest([data.images.ids[i] for i in test], data.labels[test].tolist(), data.groups[test].tolist())
+            for _, test in splits
+        ],
+    )

@@ -1,0 +1,70 @@
+"""A run's plan and progress, on standard error."""
+
+from types import TracebackType
+from typing import Self
+
+from rich.progress import (
+    BarColumn,
+    Progress,
+    TaskProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
+
+from bench.console import console, duration, say
+from bench.runner.events import Event, Finished, Point, TrialEnded
+from bench.runner.plan import Plan
+
+_WORTH_A_LINE = 10.0
+"""Without a terminal, a trial that took this many seconds gets a line."""
+
+
+def describe_plan(plan: Plan) -> str:
+    spec = plan.spec
+    tuning = f"{spec.trials} trials a fold" if spec.trials else "no tuning"
+    share = f", {spec.train_share:.0%} of the training images" if spec.train_share < 1 else ""
+    return (
+        f"{spec.name} on {spec.data.name} ({spec.data.images:,} images, {len(plan.dataset.classes)} classes): "
+        f"{spec.protocol}, {spec.budget} budget, {tuning}{share}. Run {spec.id}."
+    )
+
+
+class ProgressDisplay:
+    def __init__(self, folds: list[int], trials: int) -> None:
+        self._trials, self._fits = trials, dict.fromkeys(folds, 0)
+        columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TimeRemainingColumn())
+        self._bar = Progress(
+            *columns,
+            TextColumn("{task.description}", markup=False),
+            console=console,
+            transient=True,
+            disable=not console.is_terminal,
+            speed_estimate_period=24 * 3600,
+        )
+        self._task = self._bar.add_task("starting", total=len(folds) * (trials + 1))
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        if console.is_terminal:
+            self._bar.stop()
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case Point(fold, trial, epoch, values):
+                fit = "final fit" if trial is None else f"trial {trial}"
+                stage = next(iter(values), "").partition("/")[0]
+                self._bar.update(self._task, description=f"fold {fold}, {fit}, {stage} epoch {epoch}")
+            case TrialEnded(fold, trial):
+                self._fits[fold] = max(self._fits[fold], trial.number + 1)
+                line = f"fold {fold}, trial {trial.number}: {trial.state}, {trial.error or f'{trial.value:.1%} inner'}"
+                self._bar.update(self._task, description=line)
+                if trial.state == "failed" or (trial.seconds > _WORTH_A_LINE and not console.is_terminal):
+                    say(f"  {line}")
+            case Finished(fold, result):
+                self._fits[fold] = self._trials + 1
+                say(f"fold {fold}: accuracy {result.metrics['accuracy']:.1%}, {duration(result.seconds)}")
+        self._bar.update(self._task, completed=sum(self._fits.values()))

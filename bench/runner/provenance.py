@@ -1,0 +1,60 @@
+"""Where a fold's result came from, without paths or host names."""
+
+import functools
+import platform
+import shutil
+import subprocess
+from datetime import UTC, datetime
+from importlib.metadata import distributions
+from pathlib import Path
+
+import torch
+from pydantic import TypeAdapter
+
+from bench.engine.hardware import Precision, choose_dtype, describe
+from bench.results.command import command_for
+from bench.results.schema import Provenance, Scalar, Spec
+
+_LIBRARIES = (
+    "implant-bench",
+    "numpy",
+    "optuna",
+    "pillow",
+    "scikit-learn",
+    "timm",
+    "torch",
+    "xgboost",
+    "xgboost-cpu",
+)
+
+
+def provenance(spec: Spec, device: str, precision: Scalar) -> Provenance:
+    dtype = None
+    if precision in ("auto", "bf16", "fp32"):
+        dtype = choose_dtype(torch.device(device), TypeAdapter(Precision).validate_python(precision))
+    return Provenance(
+        versions=_versions(),
+        commit=_commit(),
+        hardware=describe(torch.device(device)),
+        device=torch.device(device).type,
+        threads=torch.get_num_threads(),
+        precision=str(dtype).removeprefix("torch.") if dtype else None,
+        command=command_for(spec),
+        finished=datetime.now(UTC),
+    )
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    found = {name: package.version for name in _LIBRARIES for package in distributions(name=name)}
+    return {"python": platform.python_version(), **found}
+
+
+@functools.cache
+def _commit() -> str | None:
+    """Only when this package runs from its own checkout."""
+    root = Path(__file__).parents[2]
+    if not ((root / ".git").exists() and shutil.which("git")):
+        return None
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
+    return subprocess.run(command, cwd=root, capture_output=True, text=True, check=False).stdout.strip() or None
