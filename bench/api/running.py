@@ -1,0 +1,89 @@
+"""`run`, and the commands made of several runs of one method."""
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, TypeVar
+
+from pydantic import ValidationError
+
+from bench.console import say
+from bench.errors import BenchError, explain
+from bench.results.schema import Result, Spec
+from bench.runner.execute import execute, missing_folds
+from bench.runner.plan import Plan, make_plan
+from bench.runner.progress import describe_plan
+from bench.runner.request import Request
+from bench.tracking.tracker import LiveTracker
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _taking_options_of(build: Callable[P, Request]) -> Callable[[Callable[[Request], T]], Callable[P, T]]:
+    """Gives a function of a request the request's own arguments, so that they are listed once."""
+
+    def decorate(function: Callable[[Request], T]) -> Callable[P, T]:
+        @functools.wraps(build, assigned=(), updated=())
+        def call(*args: P.args, **options: P.kwargs) -> T:
+            try:
+                request = build(*args, **options)
+            except ValidationError as error:
+                raise BenchError(f"Invalid option ({explain(error)}).") from error
+            return function(request)
+
+        call.__name__, call.__doc__ = function.__name__, function.__doc__
+        return call
+
+    return decorate
+
+
+@_taking_options_of(Request)
+def run(request: Request) -> Result:
+    """Tune, train and test the folds that the workspace lacks, and give the run's result."""
+    return run_request(request)
+
+
+@_taking_options_of(Request)
+def dry_run(request: Request) -> Spec:
+    """Check a run and show its plan and estimated time, without training."""
+    return dry_run_request(request)
+
+
+def learning_curve(shares: Sequence[float], **options: Any) -> list[Result]:
+    """A run on each share of the training images, tested on the same folds. `options` are those of `run`."""
+    if not all(0 < share <= 1 for share in shares):
+        raise BenchError("--shares takes numbers above 0 and up to 1, such as 0.25,0.5,1.")
+    return [run(**options, train_share=share) for share in sorted(set(shares))]
+
+
+def run_request(request: Request) -> Result:
+    with contextlib.redirect_stdout(sys.stderr):  # what a method prints is progress too
+        plan = _announced(request)
+        if not request.track:
+            return execute(plan, lambda event: None)
+        tracker, interrupted = LiveTracker(plan.spec), True
+        try:
+            result = execute(plan, tracker)
+            interrupted = False
+        finally:
+            tracker.close(interrupted=interrupted)
+        return result
+
+
+def dry_run_request(request: Request) -> Spec:
+    from bench.runner.preflight import preflight
+
+    plan = _announced(request)
+    folds = missing_folds(plan)
+    say(f"{len(folds)} fold(s) to run, {preflight(plan, len(folds))}." if folds else "Already finished.")
+    return plan.spec
+
+
+def _announced(request: Request) -> Plan:
+    plan = make_plan(request)
+    left_out = (f"Left out: {problem}" for problem in plan.dataset.problems)
+    for line in (*plan.dataset.notes, *left_out, describe_plan(plan)):
+        say(line)
+    return plan

@@ -1,0 +1,63 @@
+"""`suite`, and `fetch`, which gathers what a suite needs."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from bench.api.running import dry_run_request, run_request
+from bench.console import say
+from bench.data.sources import chosen_source, list_source
+from bench.errors import BenchError
+from bench.methods.lookup import find_method
+from bench.results.schema import Result
+from bench.runner.plan import weight_sources
+from bench.runner.request import Request
+from bench.runner.suite_files import SHIPPED, read_suite
+
+
+@dataclass(frozen=True)
+class SuiteReport:
+    results: list[Result] = field(default_factory=list)
+    failures: list[tuple[Request, str]] = field(default_factory=list)
+
+
+def suite(name: str | Path, *, dry_run: bool = False, **options: Any) -> SuiteReport:
+    """Run a shipped suite or a YAML file, past any run that fails. `options` of `run` override the file's."""
+    requests, report = read_suite(name, options), SuiteReport()
+    for number, request in enumerate(requests, 1):
+        say(f"\n[{number}/{len(requests)}] {request.method}")
+        try:
+            if dry_run:
+                dry_run_request(request)
+            else:
+                report.results.append(run_request(request))
+        except Exception as error:
+            reason = str(error) if isinstance(error, BenchError) else f"{type(error).__name__}: {error}"
+            say(f"Failed: {reason}")
+            report.failures.append((request, reason))
+    return report
+
+
+def fetch(*names: str, data: str | Path | None = None) -> None:
+    """Put the data and weights of these suites or methods in the cache, for nodes without a network."""
+    from bench.engine import weights
+
+    requests = []
+    for name in names:
+        is_suite = name in SHIPPED or name.lower().endswith((".yaml", ".yml"))
+        requests += read_suite(name, {"data": data} if data else {}) if is_suite else [Request(name, data=data)]
+    sources = {chosen_source(request.data) for request in requests} or {chosen_source(data)}
+    backbones = set()
+    for request in requests:
+        if (info := find_method(request.method)).backbones:
+            backbones.update(weight_sources(info, request.set.get("weights", "pretrained")))
+    steps: list[tuple[Any, tuple[str, ...]]] = [(list_source, (source,)) for source in sorted(sources)]
+    failures = []
+    for step, arguments in steps + [(weights.fetch, backbone) for backbone in sorted(backbones)]:
+        try:
+            step(*arguments)
+            say(f"Ready: {arguments[0]}")
+        except BenchError as error:
+            failures.append(str(error))
+    if failures:
+        raise BenchError("\n".join(failures))

@@ -1,0 +1,219 @@
+"""The `bench` command. Each subcommand imports what it needs, so that help is instant."""
+
+import dataclasses
+import errno
+import signal
+import sys
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import bench
+from bench.cli import options as o
+from bench.cli.output import print_json, print_table
+from bench.errors import BenchError
+
+app = typer.Typer(
+    help="Benchmark classifiers on small medical-image sets: tuned per fold, tracked in MLflow, soundly ranked.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+RowName = Annotated[str, Argument(help="method+aug, with @budget, @protocol or @id where needed.")]
+
+
+@app.command()
+def demo(data: o.Data = None) -> None:
+    """Run a small tuned benchmark and rank it."""
+    from bench.cli.views import show_leaderboard
+
+    show_leaderboard(bench.demo(data=data))
+    print(f"To see the runs in MLflow: {sys.argv[0] if sys.argv[0].startswith('.venv') else 'bench'} ui")
+
+
+@app.command()
+def methods(as_json: o.Json = False) -> None:
+    """List the registered methods."""
+    listed = [
+        {"name": m.name, "source": m.source, "summary": m.summary, "augs": m.augs, "weights": m.backbones}
+        for m in bench.list_methods()
+    ]
+    if as_json:
+        return print_json(listed)
+    lines = [[m["name"], m["source"], " ".join(m["augs"]), " ".join(m["weights"])] for m in listed]
+    print_table(["method", "source", "augmentations, default first", "weights"], lines)
+    print("\nAlso any timm model, <timm model>_<head>, and file.py:Name.")
+
+
+@app.command()
+def run(
+    context: typer.Context,
+    method: o.Method,
+    aug: o.Aug = None,
+    data: o.Data = None,
+    protocol: o.Protocol = "cv10",
+    budget: o.Budget = None,
+    trials: o.Trials = None,
+    settings: o.Set = None,
+    space: o.Space = None,
+    seed: o.Seed = 0,
+    split_seed: o.SplitSeed = 0,
+    skip_bad: o.SkipBad = False,
+    ignore_copies: o.IgnoreCopies = False,
+    folds: o.Folds = None,
+    device: o.Device = None,
+    workers: o.Workers = None,
+    ray: o.Ray = None,
+    no_track: o.NoTrack = False,
+    shares: Annotated[
+        str | None,
+        Option(metavar="0.25,0.5,1", help="A learning curve: one run on each share of the training images."),
+    ] = None,
+    dry_run: o.DryRun = False,
+    as_json: o.Json = False,
+) -> None:
+    """Tune, train and test every fold of one method."""
+    from bench.cli.views import show_curve, show_result
+
+    options = o.run_options(context.params)
+    parts = o.numbers(shares, float, "--shares") if shares else [1.0]
+    if dry_run:
+        specs = [bench.dry_run(**options, train_share=share).model_dump(mode="json") for share in parts]
+        if as_json:
+            print_json(specs if shares else specs[0])
+    elif shares:
+        results = bench.learning_curve(parts, **options)
+        print_json([result.model_dump(mode="json") for result in results]) if as_json else show_curve(results)
+    else:
+        result = bench.run(**options)
+        print(result.model_dump_json()) if as_json else show_result(result)
+
+
+@app.command()
+def suite(
+    context: typer.Context,
+    name: Annotated[str, Argument(help="papers, hybrids, or a YAML file.")],
+    data: o.Data = None,
+    budget: o.Budget = None,
+    trials: o.Trials = None,
+    settings: o.Set = None,
+    skip_bad: o.SkipBad = False,
+    folds: o.Folds = None,
+    device: o.Device = None,
+    workers: o.Workers = None,
+    ray: o.Ray = None,
+    no_track: o.NoTrack = False,
+    dry_run: o.DryRun = False,
+) -> None:
+    """Run a list of runs, skipping what is finished."""
+    from bench.cli.views import show_status
+
+    report = bench.suite(name, dry_run=dry_run, **o.run_options(context.params))
+    if report.results:
+        show_status(report.results)
+    if report.failures:
+        failed = [
+            f"\n  {'+'.join(filter(None, (r.method, r.aug)))} ({r.protocol}): {reason}" for r, reason in report.failures
+        ]
+        raise BenchError(f"{len(failed)} run(s) failed:{''.join(failed)}")
+
+
+@app.command()
+def status(as_json: o.Json = False) -> None:
+    """Show the workspace's runs and their missing folds."""
+    from bench.cli.views import show_status
+
+    results = bench.status()
+    if as_json:
+        return print_json(
+            [r.model_dump(exclude={"folds"}) | {"name": r.spec.name, "missing": r.missing} for r in results]
+        )
+    show_status(results)
+
+
+@app.command()
+def ui(
+    port: Annotated[int, Option(min=1, max=65535)] = 5000,
+    browser: Annotated[bool, Option(help="Open it in a browser.")] = True,
+) -> None:
+    """Serve MLflow on this workspace, on loopback only."""
+    bench.ui(port=port, browser=browser)
+
+
+@app.command()
+def compare(one: RowName, other: RowName, as_json: o.Json = False) -> None:
+    """Compare two rows, with the tests that apply."""
+    from bench.cli.views import show_comparison
+
+    comparison = bench.compare(one, other)
+    print_json(dataclasses.asdict(comparison)) if as_json else show_comparison(comparison)
+
+
+@app.command()
+def leaderboard(
+    out: Annotated[str, Option(help="Its folder.")] = "leaderboard",
+    dataset: Annotated[str | None, Option(help="Which, if the workspace has several.")] = None,
+) -> None:
+    """Write the ranking, its figures and its results."""
+    from bench.cli.views import show_leaderboard
+
+    show_leaderboard(bench.leaderboard(out, dataset=dataset))
+
+
+@app.command()
+def export(
+    row: RowName,
+    out: Annotated[str, Option(help="The CSV to write.")] = "predictions.csv",
+    data: o.Data = None,
+) -> None:
+    """Write each file's path, fold, label and prediction."""
+    print(f"Wrote {bench.export(row, out, data=data)}")
+
+
+@app.command("import")
+def import_results(
+    sources: Annotated[list[str], Argument(help="Result files, their folders, workspaces, or MLflow URIs.")],
+    no_track: o.NoTrack = False,
+) -> None:
+    """Add results from files or from an MLflow server."""
+    report = bench.import_results(*sources, track=not no_track)
+    print(f"Read {len(report.results)} run(s); {report.new_folds} fold(s) were new.")
+
+
+@app.command()
+def fetch(names: Annotated[list[str] | None, Argument(help="Suites or methods.")] = None, data: o.Data = None) -> None:
+    """Download data and weights ahead of time."""
+    bench.fetch(*names or (), data=data)
+
+
+@app.command()
+def check(
+    data: o.Data = None,
+    protocol: o.Protocol = "cv10",
+    out: Annotated[str | None, Option(help="The contact sheet, a PNG. Default: in the workspace.")] = None,
+    as_json: o.Json = False,
+) -> None:
+    """Look a dataset over before training on it."""
+    from bench.cli.views import show_check
+
+    report = bench.check(data, protocol=protocol, out=out)
+    print_json(dataclasses.asdict(report)) if as_json else show_check(report)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is as tidy as Ctrl-C
+    try:
+        app(prog_name="bench")
+    except BenchError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            print("Error: the disk is full. Free some space; the same command then carries on.", file=sys.stderr)
+        elif error.filename:
+            print(f"Error: cannot use {error.filename}: {error.strerror}.", file=sys.stderr)
+        else:
+            raise
+        sys.exit(2)

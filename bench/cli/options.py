@@ -1,0 +1,57 @@
+"""Options that several commands take."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+from typer import Option
+
+from bench.errors import BenchError
+
+T = TypeVar("T")
+
+Method = Annotated[str, Option(help="A registered name, a timm model, <timm model>_<head>, or file.py:Name.")]
+Aug = Annotated[str | None, Option(help="none, random, ria, shift or affine. Default: the method's own.")]
+Data = Annotated[
+    str | None, Option(help="uci, phantoms, a folder, a zip or a CSV manifest. Default: BENCH_DATA, or uci.")
+]
+Protocol = Annotated[str, Option(help="cvK, holdout, 5x2cv, open-world or given.")]
+Budget = Annotated[str | None, Option(help="quick (default without a GPU), standard (default with one) or paper.")]
+Trials = Annotated[int | None, Option(help="Optuna trials a fold; 0 trains the defaults.")]
+Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Fix a hyperparameter. Repeatable.")]
+Space = Annotated[str | None, Option(metavar="FILE", help="Your own search space.")]
+Seed = Annotated[int, Option(help="Seed of training and tuning.")]
+SplitSeed = Annotated[int, Option(help="Seed of the folds.")]
+SkipBad = Annotated[bool, Option("--skip-bad", help="Go on without the images that cannot be used.")]
+IgnoreCopies = Annotated[bool, Option("--ignore-copies", help="Let near-copies fall in different folds.")]
+Folds = Annotated[str | None, Option(metavar="0,1", help="Only these folds now. Needs --budget.")]
+Device = Annotated[str | None, Option(help="cpu, mps, cuda or cuda:N. Default: the fastest here.")]
+Workers = Annotated[int | None, Option(help="Folds at a time. Default: one a core, or one a GPU.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run the folds on this Ray cluster.")]
+NoTrack = Annotated[bool, Option("--no-track", help="Store results without logging them to MLflow.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Show the plan and its estimated time, and stop.")]
+Json = Annotated[bool, Option("--json", help="Print only JSON.")]
+
+
+def numbers(text: str, kind: Callable[[str], T], option: str) -> list[T]:
+    try:
+        return [kind(part) for part in text.split(",")]
+    except ValueError:
+        raise BenchError(f"{option} takes numbers separated by commas, not {text!r}.") from None
+
+
+def run_options(given: dict[str, Any]) -> dict[str, Any]:
+    """A command's parsed options, as the arguments of `bench.run`."""
+    own = ("as_json", "dry_run", "shares", "name", "no_track", "settings")
+    options = {
+        name: value for name, value in given.items() if name not in own and value is not None and value is not False
+    }
+    if given["no_track"]:
+        options["track"] = False
+    if "folds" in options:
+        options["folds"] = numbers(options["folds"], int, "--folds")
+    for setting in given["settings"] or ():
+        name, equals, value = setting.partition("=")
+        if not equals:
+            raise BenchError(f"--set takes KEY=VALUE, such as epochs=5, not {setting!r}.")
+        options.setdefault("set", {})[name.strip()] = value.strip()
+    return options

@@ -1,0 +1,115 @@
+"""How each command's answer reads in a terminal."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from bench.cli.output import print_table
+from bench.report.text import budget_text, cost, percent, span
+from bench.results.bootstrap import accuracy_interval
+from bench.results.rows import rows_of
+from bench.results.schema import Result
+
+if TYPE_CHECKING:
+    from bench.api.checking import CheckReport
+    from bench.api.publishing import Leaderboard
+    from bench.results.comparison import Comparison
+
+_SIZES_SHOWN = 5
+
+
+def show_result(result: Result) -> None:
+    if result.missing:
+        print(f"{result.spec.name}: {len(result.folds)} fold(s) finished; missing {_listed(result.missing)}.")
+        return
+    row = rows_of([result])[0]
+    print(
+        f"{row.name}: accuracy {percent(row.accuracy)}% (95% interval {span(accuracy_interval(row))}), "
+        f"macro F1 {percent(row.metric('macro_f1'))}%, {cost(row)}."
+    )
+
+
+def show_status(results: Sequence[Result]) -> None:
+    if not results:
+        print("The workspace has no finished fold. Start with `bench run` or `bench demo`.")
+        return
+    lines = []
+    for result in results:
+        spec = result.spec
+        name = spec.name + f" on {spec.train_share:.0%}" * (spec.train_share < 1)
+        done = f"{len(result.folds)}/{len(spec.data.folds)}"
+        outcome = f"missing {_listed(result.missing)}" if result.missing else f"{percent(result.metrics['accuracy'])}%"
+        lines.append([name, spec.data.name, spec.protocol, spec.budget, spec.seed, result.id, done, outcome])
+    print_table(["row", "dataset", "protocol", "budget", "seed", "run", "folds", "accuracy"], lines)
+
+
+def show_curve(results: Sequence[Result]) -> None:
+    rows = [row for result in results for row in rows_of([result])]
+    lines = [[f"{row.train_images:.0f}", percent(row.accuracy), span(accuracy_interval(row))] for row in rows]
+    print_table(["training images", "accuracy", "95% interval"], lines)
+    print("`bench leaderboard` draws the curve.")
+
+
+def show_leaderboard(board: "Leaderboard") -> None:
+    for table in board.tables:
+        print(f"\n{board.dataset}, {table.title}")
+        lines = [
+            [
+                e.place,
+                e.row.name,
+                percent(e.row.accuracy),
+                span(e.interval),
+                percent(e.row.metric("macro_f1")),
+                budget_text(e.row),
+                cost(e.row),
+            ]
+            for e in table.ranking
+        ]
+        print_table(["rank", "row", "accuracy", "95% interval", "macro F1", "budget", "cost"], lines)
+    print(f"\n≈ marks a row not distinguished from the best. The full leaderboard is {board.page}")
+
+
+def show_comparison(comparison: "Comparison") -> None:
+    from bench.results.comparison import p_text
+
+    (one, other), (low, high) = comparison.names, comparison.interval
+    lines = [
+        [name, f"{percent(accuracy)}%"] for name, accuracy in zip(comparison.names, comparison.accuracies, strict=True)
+    ]
+    lines.append(
+        [
+            "difference",
+            f"{100 * comparison.difference:+.1f} points (95% interval {100 * low:+.1f} to {100 * high:+.1f})",
+        ]
+    )
+    lines += [[name, f"p {p_text(test.p)}"] for name, test in comparison.tests.items()]
+    if posterior := comparison.posterior:
+        odds = f"{one} better {posterior.better:.0%}, within one point {posterior.within:.0%}, "
+        odds += f"{other} better {posterior.worse:.0%}"
+        lines.append(["Bayesian correlated t-test", odds])
+    print_table(["protocol", comparison.protocol], lines)
+    print(f"\n{comparison.verdict}")
+
+
+def show_check(report: "CheckReport") -> None:
+    print_table(["class", "images"], report.classes.items())
+    sizes = [f"{size} ({count})" for size, count in report.sizes.items()]
+    more = f", and {len(sizes) - _SIZES_SHOWN} more" * (len(sizes) > _SIZES_SHOWN)
+    print(f"\nSizes: {', '.join(sizes[:_SIZES_SHOWN]) or 'none'}{more}")
+    for title, lines in {
+        "Problems": report.problems,
+        "Duplicates": [" = ".join(paths) for paths in report.duplicates],
+        "Near-copies": [" ~ ".join(paths) for paths in report.near_copies],
+    }.items():
+        print(f"{title}: {len(lines) or 'none'}", *lines, sep="\n  ")
+    for shortcut in report.shortcuts:
+        finding = "PREDICTS the label, so a model may learn it" if shortcut.predicts else "no sign of a shortcut"
+        scores = f"balanced accuracy {shortcut.balanced_accuracy:.0%}, chance {shortcut.chance:.0%}, p {shortcut.p:.3f}"
+        print(f"{shortcut.clue.capitalize()} alone: {finding} ({scores})")
+    for note in report.notes:
+        print(note)
+    if report.contact_sheet:
+        print(f"Contact sheet: {report.contact_sheet}")
+
+
+def _listed(folds: list[int]) -> str:
+    return ",".join(map(str, folds))

@@ -1,0 +1,81 @@
+"""What the papers report, and whether a measured row bears it out."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.results.bootstrap import fold_mean_interval
+from bench.results.rows import Row
+
+SULTAN_TABLE_14 = {"densenet201": "0.03", "resnet50": "7.84e-09"}
+"""The p-value against dre_net, all with RIA."""
+SIVARI_TABLE_7 = {
+    ("lr", "lsvm"): (3.530, 0.017),
+    ("lr", "mlp"): (2.896, 0.034),
+    ("lr", "ab"): (15.403, 0.000),
+    ("lsvm", "mlp"): (2.778, 0.039),
+    ("lsvm", "ab"): (8.696, 0.000),
+    ("mlp", "ab"): (-3.900, 0.011),
+    ("rf", "knn"): (-0.204, 0.846),
+    ("lda", "dt"): (-2.743, 0.041),
+    ("gnb", "bnb"): (1.388, 0.224),
+}
+OTHER_STUDIES = [  # as Sivari's Table 9 lists them
+    ("Yılmaz 2021", "a network with a channel-selection layer", "5-fold", "97.2"),  # noqa: RUF001
+    ("Karaci 2022", "YOLOv3 crop, then DenseNet-201", "10-fold", "84.76"),
+    ("Vo et al. 2021", "X-Net", "10-fold", "82"),
+    ("Urban et al. 2020", "six fine-tuned networks", "10-fold", "74–80"),
+    ("Zhou and Mo 2021", "ResNet-50", "10-fold", "77"),
+    ("Efeoğlu and Tuna", "k-NN, on 349 images of three classes", "10-fold", "74"),
+]
+
+
+@dataclass(frozen=True)
+class Claim:
+    """Figures are percentages, as printed."""
+
+    paper: str
+    table: str
+    method: str
+    aug: str
+    protocol: str
+    accuracy: str
+    f1: str
+    precision: str
+    recall: str
+    auc: str
+    quoted: str
+    """Whether the figure appears to come from another study, with another recipe."""
+
+
+def all_claims() -> list[Claim]:
+    with Path(__file__).with_suffix(".csv").open(encoding="utf-8") as file:
+        return [Claim(**line) for line in csv.DictReader(file)]
+
+
+def follows_the_paper(row: Row) -> bool:
+    return row.spec.budget == "paper" and not row.spec.own_space and row.spec.fixed.keys() <= {"precision"}
+
+
+def closest_row(rows: Sequence[Row], method: str, aug: str, protocol: str) -> Row | None:
+    """By its recipe, never by its score."""
+
+    def distance(row: Row) -> tuple[object, ...]:
+        spec = row.spec
+        changes = len(spec.fixed) + bool(spec.own_space) + (spec.own_trials is not None)
+        return not follows_the_paper(row), changes, spec.budget == "quick", abs(spec.split_seed), row.id
+
+    matching = [
+        r for r in rows if (r.spec.name, r.spec.protocol, r.spec.train_share) == (f"{method}+{aug}", protocol, 1)
+    ]
+    return min(matching, key=distance, default=None)
+
+
+def verdict(claim: Claim, row: Row) -> str:
+    if claim.quoted:
+        return "not comparable: quoted from another study"
+    if not follows_the_paper(row):
+        return f"not comparable: {'changed recipe' if row.spec.budget == 'paper' else f'{row.spec.budget} budget'}"
+    low, high = fold_mean_interval(row)
+    return "reproduced" if low <= float(claim.accuracy) / 100 <= high else "not reproduced"

@@ -1,0 +1,191 @@
+"""One run in MLflow: a parent, with a child for each fold. Logging the same thing twice adds nothing."""
+
+import json
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, Run, RunTag
+from mlflow.exceptions import MlflowException
+
+from bench.errors import BenchError
+from bench.files import workspace_lock
+from bench.results.command import command_for
+from bench.results.document import merge, parse_result, serialise
+from bench.results.rows import rows_of
+from bench.results.schema import Curves, Fold, Result, Spec, Trial
+from bench.tracking.client import search_all
+from bench.tracking.location import artifact_root
+
+ID_TAG, FOLD_TAG, LOGGED_TAG = "bench.id", "bench.fold", "bench.logged"
+PARENT = "all"
+Value = tuple[str, int, float]
+"""A metric's name, step and value."""
+
+
+def experiment_name(spec: Spec) -> str:
+    return f"{spec.data.name} {spec.protocol}"
+
+
+def curve_values(curves: Curves, trial: int | None) -> Iterator[Value]:
+    prefix = "fit" if trial is None else f"trial_{trial}"
+    return ((f"{prefix}/{name}", epoch, value) for name, curve in curves.items() for epoch, value in curve.items())
+
+
+def trial_values(trial: Trial) -> Iterator[Value]:
+    for name, value in {**trial.params, f"{trial.state}_score": trial.value}.items():
+        if isinstance(value, int | float):
+            yield f"trials/{name}", trial.number, value
+
+
+def stored_result(client: MlflowClient, parent: Run) -> Result | None:
+    if "result.json" not in {item.path for item in client.list_artifacts(parent.info.run_id)}:
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(client.download_artifacts(parent.info.run_id, "result.json", folder))
+        return parse_result(path.read_bytes(), f"MLflow run {parent.info.run_id}")
+
+
+class Mirror:
+    def __init__(self, client: MlflowClient, spec: Spec, *, local: bool) -> None:
+        self.client, self.spec = client, spec
+        self._runs: dict[str, Run] = {}
+        with workspace_lock("mlflow"):
+            self.experiment = self._experiment(local)
+
+    def start(self, fold: int) -> None:
+        for key in (PARENT, str(fold)):
+            self.client.update_run(self._run(key).info.run_id, "RUNNING")
+
+    def log_values(self, fold: int, values: Iterable[Value]) -> None:
+        self._log(self._run(str(fold)), values)
+
+    def log_fold(self, fold: Fold) -> None:
+        run = self._run(str(fold.fold))
+        if LOGGED_TAG not in run.data.tags:
+            values = [*curve_values(fold.curves, None), *_summary(fold.metrics, fold.seconds)]
+            for trial in fold.trials:
+                values += [*trial_values(trial), *curve_values(trial.curves, trial.number)]
+            unset = {name: value for name, value in fold.params.items() if _key(name) not in run.data.params}
+            self._log(run, values, unset, fold.provenance.model_dump(mode="json"))
+            if fold.trials:
+                trials = [trial.model_dump(exclude={"curves"}) for trial in fold.trials]
+                self.client.log_text(run.info.run_id, json.dumps(trials, indent=1), "trials.json")
+        self._end(run, "FINISHED", "yes")
+
+    def log_result(self, result: Result, *, interrupted: bool = False) -> None:
+        """Brings MLflow up to the result, and ends what an earlier command left running."""
+        self._refresh()
+        parent = self._run(PARENT)
+        try:
+            known = stored_result(self.client, parent)  # other machines may have logged other folds
+        except BenchError:  # a writer was killed midway
+            known = None
+        merged = merge(known, result)
+        for fold in merged.folds:
+            self.log_fold(fold)
+        self.end_unfinished()
+        state = f"{len(merged.folds)} of {len(self.spec.data.folds)} folds"
+        if merged is not known:
+            self.client.log_text(parent.info.run_id, serialise(merged), "result.json")
+        if parent.data.tags.get(LOGGED_TAG) != state:
+            self._log_parent(parent, merged)
+        self._end(parent, "KILLED" if interrupted and merged.missing else "FINISHED", state)
+
+    def end_unfinished(self) -> None:
+        for run in self._runs.values():
+            if self.client.get_run(run.info.run_id).info.status == "RUNNING":
+                self.client.set_terminated(run.info.run_id, "KILLED")
+
+    def _log_parent(self, parent: Run, result: Result) -> None:
+        spec = self.spec
+        params = spec.model_dump(
+            include={
+                "method",
+                "aug",
+                "protocol",
+                "budget",
+                "seed",
+                "split_seed",
+                "trials",
+                "metric",
+                "train_share",
+            }
+        )
+        params |= {f"space.{name}": value for name, value in spec.space.items()}
+        if result.missing:  # its metrics would stand in the table beside those of whole runs
+            self._log(parent, [], params)
+            return
+        from bench.report.row_figure import row_figure
+
+        self._log(parent, _summary(result.metrics, sum(fold.seconds for fold in result.folds)), params)
+        self.client.log_text(parent.info.run_id, row_figure(rows_of([result])[0]), "figures.svg")
+
+    def _log(
+        self,
+        run: Run,
+        values: Iterable[Value],
+        params: Mapping[str, object] = {},
+        tags: Mapping[str, object] = {},
+    ) -> None:
+        # MLflow drops a value that it already has only if the timestamp is the same too.
+        metrics = [Metric(_key(name), float(value), run.info.start_time + step, step) for name, step, value in values]
+        self.client.log_batch(
+            run.info.run_id,
+            metrics,
+            [Param(_key(name), _text(value)) for name, value in params.items()],
+            [RunTag(f"bench.{name}", _text(value)) for name, value in tags.items()],
+        )
+
+    def _end(self, run: Run, status: str, logged: str) -> None:
+        run_id = run.info.run_id
+        self._runs[run.data.tags[FOLD_TAG]] = run = self.client.get_run(run_id)
+        if run.data.tags.get(LOGGED_TAG) != logged:
+            self.client.set_tag(run_id, LOGGED_TAG, logged)
+        if run.info.status != status:
+            self.client.set_terminated(run_id, status)
+
+    def _refresh(self) -> None:
+        found = search_all(self.client, [self.experiment], f"tags.`{ID_TAG}` = '{self.spec.id}'")
+        self._runs = {run.data.tags[FOLD_TAG]: run for run in reversed(list(found))}
+
+    def _run(self, key: str) -> Run:
+        if key not in self._runs:
+            tags = {ID_TAG: self.spec.id, FOLD_TAG: key}
+            if key == PARENT:
+                name, tags["bench.command"] = f"{self.spec.name} {self.spec.budget}", command_for(self.spec)
+            else:
+                name, tags["mlflow.parentRunId"] = f"fold {key}", self._run(PARENT).info.run_id
+            with workspace_lock("mlflow"):
+                self._refresh()
+                if key not in self._runs:
+                    self._runs[key] = self.client.create_run(self.experiment, tags=tags, run_name=name)
+        return self._runs[key]
+
+    def _experiment(self, local: bool) -> str:
+        name = experiment_name(self.spec)
+        if self.client.get_experiment_by_name(name) is None:
+            tags = {"mlflow.experimentKind": "custom_model_development"}
+            try:
+                self.client.create_experiment(name, artifact_root() if local else None, tags)
+            except MlflowException as error:
+                if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another machine was first
+                    raise
+        experiment = self.client.get_experiment_by_name(name)
+        if experiment.lifecycle_stage == "deleted":  # its name cannot be used again
+            self.client.restore_experiment(experiment.experiment_id)
+        return str(experiment.experiment_id)
+
+
+def _summary(metrics: Mapping[str, float | None], seconds: float) -> list[Value]:
+    return [(name, 0, value) for name, value in {**metrics, "seconds": seconds}.items() if value is not None]
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[^\w\-./ ]", "_", name)
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, sort_keys=True)

@@ -1,0 +1,72 @@
+"""MLflow's own interface on the workspace, on loopback only."""
+
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+
+import psutil
+
+from bench.errors import BenchError
+from bench.tracking.client import connect, search_all
+from bench.tracking.location import artifact_root, database, sqlite_uri, tracking_folder
+from bench.tracking.mirror import FOLD_TAG, PARENT
+
+_HOST = "127.0.0.1"
+_START_SECONDS = 120
+
+
+def latest_runs_page() -> str:
+    """Where the newest run is listed. The front page is MLflow's GenAI view, which shows none."""
+    client = connect(None)
+    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+    parents = list(search_all(client, experiments, f"tags.`{FOLD_TAG}` = '{PARENT}'"))
+    page = f"experiments/{parents[-1].info.experiment_id}/runs" if parents else "experiments"
+    return f"/#/{page}?workflowType=machine_learning"
+
+
+@contextlib.contextmanager
+def serving(port: int) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
+    """Gives the address once the server answers."""
+    if _listening(port):
+        raise BenchError(f"Port {port} is in use. Give another with --port.")
+    options = {
+        "--backend-store-uri": sqlite_uri(database()),
+        "--default-artifact-root": artifact_root(),
+        "--host": _HOST,
+        "--port": str(port),
+        "--workers": "1",
+    }
+    command = [
+        sys.executable,
+        "-m",
+        "mlflow",
+        "server",
+        "--no-serve-artifacts",
+        *(f"{k}={v}" for k, v in options.items()),
+    ]
+    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    log = tracking_folder() / "server.log"
+    with log.open("wb") as output:
+        process = subprocess.Popen(command, cwd=tracking_folder(), env=environment, stdout=output, stderr=output)
+    try:
+        deadline = time.monotonic() + _START_SECONDS
+        while not _listening(port):
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise BenchError(f"MLflow did not start. Its log is {log}.")
+            time.sleep(0.2)
+        yield f"http://{_HOST}:{port}", process
+    finally:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            for member in [*psutil.Process(process.pid).children(recursive=True), process]:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    member.terminate()
+        process.wait()
+
+
+def _listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((_HOST, port)) == 0

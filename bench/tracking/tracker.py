@@ -1,0 +1,102 @@
+"""Tracking that never costs a result. MLflow is imported only when there is something to log."""
+
+import contextlib
+import time
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from bench.console import say
+from bench.results.schema import Result, Spec
+from bench.results.store import Store
+from bench.runner.events import Event, Finished, Point, Started, TrialEnded
+from bench.tracking import ledger
+from bench.tracking.location import database, server_uri
+
+if TYPE_CHECKING:
+    from bench.tracking.mirror import Mirror, Value
+
+_FLUSH_SECONDS = 5.0
+_RETRY_SECONDS = 60.0
+
+
+def open_mirror(spec: Spec) -> "Mirror":
+    from bench.tracking.client import connect
+    from bench.tracking.mirror import Mirror
+
+    if not server_uri() and not database().exists():
+        ledger.forget()
+    return Mirror(connect(server_uri()), spec, local=not server_uri())
+
+
+def log_results(results: Iterable[Result], *, interrupted: bool = False) -> None:
+    """Logs these, and any that earlier commands could not."""
+    due = {result.id: result for result in results}
+    for run_id in due:
+        ledger.owe(run_id)
+    try:
+        for run_id in sorted(ledger.owed(), key=lambda run_id: run_id not in due):
+            if result := due.get(run_id) or Store().get(run_id):
+                open_mirror(result.spec).log_result(result, interrupted=interrupted)
+                ledger.settle(result)
+    except Exception as error:  # whatever is wrong with MLflow, the results are stored
+        say(f"Not logged to MLflow yet ({_reason(error)}). The results are safe, and the next run or import logs them.")
+
+
+class LiveTracker:
+    """Listens to a run's folds, and logs their curves as they grow."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
+        self._mirror: Mirror | None = None
+        self._pending: dict[int, list[Value]] = {}
+        self._flushed = self._failed = -_RETRY_SECONDS
+        self._owing = False
+
+    def __call__(self, event: Event) -> None:
+        if not self._owing:
+            ledger.owe(self._spec.id)
+            self._owing = True
+        if time.monotonic() - self._failed > _RETRY_SECONDS:
+            with self._guarded():
+                self._mirror = self._mirror or open_mirror(self._spec)
+                self._log(self._mirror, event)
+
+    def close(self, *, interrupted: bool) -> None:
+        result = Store().get(self._spec.id)
+        if result and (ledger.owed() or not ledger.is_settled(result)):
+            log_results([result], interrupted=interrupted)
+        elif self._mirror:
+            with self._guarded():
+                self._mirror.end_unfinished()
+
+    def _log(self, mirror: "Mirror", event: Event) -> None:
+        from bench.tracking.mirror import curve_values, trial_values
+
+        match event:
+            case Started(fold):
+                mirror.start(fold)
+            case Point(fold, trial, epoch, values):
+                curves = {name: {epoch: value} for name, value in values.items()}
+                self._pending.setdefault(fold, []).extend(curve_values(curves, trial))
+            case TrialEnded(fold, trial):
+                self._pending.setdefault(fold, []).extend(trial_values(trial))
+            case Finished(fold, result):
+                self._pending.pop(fold, None)
+                mirror.log_fold(result)
+        if time.monotonic() - self._flushed > _FLUSH_SECONDS:
+            while self._pending:
+                mirror.log_values(*self._pending.popitem())
+            self._flushed = time.monotonic()
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if self._failed < 0:
+                say(f"MLflow is not answering ({_reason(error)}). The run goes on, and is logged when it does.")
+            self._failed, self._mirror = time.monotonic(), None
+
+
+def _reason(error: Exception) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:100]}"
