@@ -1,6 +1,8 @@
 import contextlib
 import functools
 import http.server
+import io
+import re
 import socket
 import subprocess
 import sys
@@ -10,6 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
+import pydicom
 
 from bench.data.dataset import assemble
 from bench.data.images import Images, Labelled
@@ -141,3 +144,30 @@ def file_server(folder):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def dicom_bytes(pixels, bits=None, colours="MONOCHROME2", syntax=None, **tags):
+    file = pydicom.Dataset()
+    file.SOPClassUID = pydicom.uid.SecondaryCaptureImageStorage
+    file.set_pixel_data(pixels, colours, bits or 8 * pixels.itemsize)
+    file.update(tags)
+    if syntax:
+        file.compress(syntax)
+    written = io.BytesIO()
+    file.save_as(written, enforce_file_format=True)
+    return written.getvalue()
+
+
+def code_blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def mlflow_runs(uri=None):
+    """The client, and every run in it by its bench id and fold. Fails on a duplicate."""
+    from bench.tracking.client import connect, search_all
+
+    client = connect(uri)
+    found = list(search_all(client, [experiment.experiment_id for experiment in client.search_experiments()], ""))
+    runs = {(run.data.tags["bench.id"], run.data.tags["bench.fold"]): run for run in found}
+    assert len(runs) == len(found)
+    return client, runs

@@ -1,6 +1,7 @@
 """Labels and splits, read from where files lie and what they are called."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import PurePosixPath
 
@@ -42,17 +43,27 @@ def list_tree(files: Mapping[str, Callable[[], bytes]]) -> Listing:
     folders = {p: list(PurePosixPath(p).parts[:-1]) for p in sorted(set(paths) - set(documents))}
     splits = _peel(folders)
     in_class_folders = any(folders.values())
+    by_name = {path: named[1] for path in folders if (named := _NAMED.fullmatch(PurePosixPath(path).name))}
+    if in_class_folders and len(by_name) == len(folders):
+        _refuse_two_readings({(name, parts[0]) for path, name in by_name.items() if (parts := folders[path])})
     entries = []
     for path, parts in folders.items():
-        if in_class_folders:
-            label = parts[0] if parts else None
-        else:
-            named = _NAMED.fullmatch(PurePosixPath(path).name)
-            label = named[1] if named else None
+        label = next(iter(parts), None) if in_class_folders else by_name.get(path)
         split = splits.get(path) or next(filter(None, map(split_named, parts[1:])), None)
         entries.append(Entry(path, files[path], label and tidy(label), split))
     notes = [f"Passed over {len(documents)} document(s), such as {documents[0]}."] if documents else []
+    if deeper := [path for path, parts in folders.items() if not all(map(split_named, parts[1:]))]:
+        notes.append(f"Folders within a class, as in {deeper[0]}, are not read as patients. A manifest can name those.")
     return Listing(entries, notes)
+
+
+def _refuse_two_readings(names_in_folders: set[tuple[str, str]]) -> None:
+    spread = sorted(name for name, folders in Counter(name for name, _ in names_in_folders).items() if folders > 1)
+    if len(spread) > 1:
+        raise BenchError(
+            f"The classes could be the folders, or the names {spread[0]}.n and {spread[1]}.n, which recur across them. "
+            "Keep only one of the two, or give a CSV manifest."
+        )
 
 
 def _peel(folders: dict[str, list[str]]) -> dict[str, str | None]:

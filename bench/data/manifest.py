@@ -16,7 +16,7 @@ from bench.errors import BenchError
 _HEADERS = {
     "path": ("path", "filepath", "imagepath", "file", "filename", "image"),
     "label": ("label", "class"),
-    "patient": ("patient", "patientid", "subject", "subjectid"),
+    "patient": ("patient", "patientid", "patientno", "patientnumber", "patid", "subject", "subjectid", "mrn"),
     "split": ("split",),
     "left": ("left", "x0", "xmin"),
     "top": ("top", "y0", "ymin"),
@@ -34,12 +34,12 @@ def list_manifest(manifest: Path) -> Listing:
     except UnicodeDecodeError:
         raise BenchError(f"{manifest} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
     try:
-        return Listing(_entries(text, manifest.parent))
+        return _listing(text, manifest.parent)
     except (ValueError, csv.Error) as error:
         raise BenchError(f"{manifest}: {error}.") from error
 
 
-def _entries(text: str, folder: Path) -> list[Entry]:
+def _listing(text: str, folder: Path) -> Listing:
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
         for header in reader:
@@ -57,7 +57,8 @@ def _entries(text: str, folder: Path) -> list[Entry]:
                 except ValueError as error:
                     raise ValueError(f"line {reader.line_num} {error}") from error
                 check_count(len(entries))
-        return entries
+        unused = [name for at, name in enumerate(header) if name.strip() and at not in columns.values()]
+        return Listing(entries, [f"The manifest's other columns are not used: {', '.join(unused)}."] if unused else [])
     raise ValueError("no row names the columns; it needs 'path' and 'label', and may have 'patient'")
 
 

@@ -1,6 +1,7 @@
 """Every file of a source, decoded once."""
 
 import os
+import unicodedata
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -101,6 +102,8 @@ def _open(entry: Entry, side: int) -> _File | str:
         return f"{entry.path}: {reason}"
     if not entry.label:
         return f"{entry.path}: {_NO_LABEL}"
+    if any(unicodedata.category(character) == "Cs" for character in entry.label):
+        return f"{entry.path}: its class's name is not valid text; rename it"
     thumbnail = square(picture.convert("L"), THUMBNAIL)[0]
     return _File(entry, digest_bytes(data), patient, picture.size, square(picture, side), thumbnail)
 

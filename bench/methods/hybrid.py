@@ -110,13 +110,19 @@ class _Classified(_HybridModel):
         self.kept = rows.settings.components or None
         self.centred = bool(self.kept) or head.span == "centred"
         self.span: span.Span | None = None
-        if self.kept or (head.span and rows.remember(("pays",), lambda: span.pays(*rows.training().shape))):
+        shape = rows.remember(("shape",), lambda: rows.training().shape)
+        if (self.kept or head.span) and span.pays(*shape):
             self.span = rows.remember(
                 ("span", self.centred), lambda: span.Span.of(rows.training(), centred=self.centred)
             )
+        elif self.kept:
+            from sklearn.decomposition import PCA
+            from sklearn.pipeline import make_pipeline
+
+            self.classifier = make_pipeline(PCA(min(self.kept, *shape), random_state=0), classifier)
         features = self.span.coordinates[:, : self.kept] if self.span else rows.training().float().numpy()
         self.present, labels = np.unique(rows.labels, return_inverse=True)  # XGBoost wants no gaps
-        _fit_quietly(classifier, features, labels)
+        _fit_quietly(self.classifier, features, labels)
 
     def scores(self, images: Images) -> np.ndarray:
         features = self._features(images)
@@ -174,6 +180,6 @@ class Hybrid(Method):
         stored = rows * width * (runtime.dtype.itemsize + 12 * settings.standardise)
         if self.head is None:
             return Cost(rows * images * width * 1e-12, shared, 1.5 * stored + 8 * rows * images)
-        if settings.components or (self.head.span and span.pays(rows, width)):
+        if (settings.components or self.head.span) and span.pays(rows, width):
             return Cost(rows**2 * self.head.seconds_a_value, shared, 1.5 * stored + 80 * rows**2)
         return Cost(rows * width * self.head.seconds_a_value, shared, stored + 16 * rows * width)

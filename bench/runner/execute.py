@@ -1,17 +1,14 @@
 """A plan's missing folds, run and stored one by one."""
 
-import contextlib
 import shutil
-from collections.abc import Iterator
-
-from filelock import Timeout
 
 from bench.console import say
-from bench.files import workspace_folder, workspace_lock
+from bench.files import workspace_folder
 from bench.results.document import assemble_result
 from bench.results.schema import Result
 from bench.results.store import Store
 from bench.runner.events import Emit, Event, Finished
+from bench.runner.locks import claimed
 from bench.runner.plan import Plan
 from bench.runner.progress import ProgressDisplay
 
@@ -23,7 +20,7 @@ def missing_folds(plan: Plan) -> list[int]:
 
 def execute(plan: Plan, listener: Emit) -> Result:
     """`listener` hears of a finished fold only once it is stored."""
-    with _claimed(plan):
+    with claimed(plan.spec.id, missing_folds(plan)):
         if folds := missing_folds(plan):
             _run(plan, folds, listener)
         else:
@@ -31,20 +28,6 @@ def execute(plan: Plan, listener: Emit) -> Result:
     result = Store().get(plan.spec.id)
     assert result is not None
     return result
-
-
-@contextlib.contextmanager
-def _claimed(plan: Plan) -> Iterator[None]:
-    """Holds the plan's folds against other commands. Taken in order, the locks cannot deadlock."""
-    with contextlib.ExitStack() as held:
-        for fold in missing_folds(plan):
-            lock = workspace_lock(f"{plan.spec.id}-{fold}")
-            try:
-                held.enter_context(lock.acquire(blocking=False))
-            except Timeout:
-                say(f"Another command is running fold {fold}; waiting for it.")
-                held.enter_context(lock)
-        yield
 
 
 def _run(plan: Plan, folds: list[int], listener: Emit) -> None:

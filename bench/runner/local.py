@@ -1,67 +1,80 @@
-"""Folds on this machine: in this process, or in a pool of others."""
+"""Folds on this machine: in this process, or in several others."""
 
 import os
+import signal
 import sys
 import threading
 import time
-from concurrent.futures import wait
-from multiprocessing.queues import SimpleQueue
+import warnings
+from concurrent.futures import Future, wait
+from multiprocessing.queues import Queue
 from pathlib import Path
-from typing import Any
 
 import psutil
 from loky import BrokenProcessPool, ProcessPoolExecutor
 from loky.backend import get_context
 
 from bench.errors import BenchError
+from bench.results.schema import Fold
 from bench.runner.events import Emit, Event, Finished
 from bench.runner.job import Job, run_fold
 from bench.runner.preflight import Schedule
 
-_worker: dict[str, Any] = {}
+_events: "Queue[Event]"
+"""In a worker, the way to the parent."""
 
 
 def run_locally(job: Job, scratches: dict[int, Path], schedule: Schedule, emit: Emit) -> None:
     """`scratches` has a folder for each fold to run."""
-    workers = min(schedule.workers, len(scratches))
-    if workers == 1:
+    count = min(schedule.workers, len(scratches))
+    if count == 1:
         for fold, scratch in scratches.items():
             emit(Finished(fold, run_fold(job, fold, schedule.devices[0], scratch, emit)))
         return
-    context = get_context()
-    events, devices = context.Queue(), context.SimpleQueue()
-    for worker in range(workers):
-        devices.put(schedule.devices[worker % len(schedule.devices)])
+    warnings.filterwarnings("ignore", "A worker was restarted")  # loky renews one that has grown, between folds
+    events = get_context().Queue()
     limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(job.threads))
-    pool = ProcessPoolExecutor(workers, initializer=_start, initargs=(events, devices, os.getpid()), env=limits)
+    # An executor for each worker, so that a process only ever touches one device.
+    workers = [
+        ProcessPoolExecutor(1, initializer=_start, initargs=(events, os.getpid()), env=limits) for _ in range(count)
+    ]
+    waiting, idle = list(scratches), list(range(count))
+    running: dict[Future[Fold], int] = {}
     try:
-        running = {pool.submit(_run, job, fold, scratch): fold for fold, scratch in scratches.items()}
-        while running:
+        while waiting or running:
+            while waiting and idle:
+                fold, worker = waiting.pop(0), idle.pop(0)
+                device = schedule.devices[worker % len(schedule.devices)]
+                running[workers[worker].submit(_run, job, fold, device, scratches[fold])] = worker
             done, _ = wait(running, timeout=0.2, return_when="FIRST_COMPLETED")
             while not events.empty():
                 emit(events.get())
             for future in sorted(done, key=lambda future: future.exception() is not None):  # keep what finished
-                emit(Finished(running.pop(future), future.result()))
+                idle.append(running.pop(future))
+                emit(Finished(future.result().fold, future.result()))
     except BrokenProcessPool as error:
         raise BenchError(
             "A worker was killed, perhaps for lack of memory. Run the same command to carry on, with fewer --workers."
         ) from error
     finally:
-        pool.shutdown(kill_workers=True)
+        for executor in workers:
+            executor.shutdown(kill_workers=True)
 
 
-def _start(events: SimpleQueue[Event], devices: SimpleQueue[str], parent: int) -> None:
+def _start(events: "Queue[Event]", parent: int) -> None:
+    global _events
+    _events = events
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops its workers
     sys.stdout = sys.stderr  # what a method prints is progress too
-    _worker.update(emit=events.put, device=devices.get())
-    threading.Thread(target=_die_with, args=(psutil.Process(parent),), daemon=True).start()
+    threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
 
 
-def _die_with(parent: psutil.Process) -> None:
+def _die_with(parent: int) -> None:
     """An orphan would go on writing to a fold that another command has taken over."""
-    while parent.is_running() and psutil.Process().ppid() == parent.pid:
+    while os.getppid() == parent and psutil.pid_exists(parent):
         time.sleep(0.2)
     os._exit(1)
 
 
-def _run(job: Job, fold: int, scratch: Path) -> Any:
-    return run_fold(job, fold, _worker["device"], scratch, _worker["emit"])
+def _run(job: Job, fold: int, device: str, scratch: Path) -> Fold:
+    return run_fold(job, fold, device, scratch, _events.put)

@@ -53,6 +53,8 @@ def make_plan(request: Request) -> Plan:
         raise BenchError(f"--set fixes a value, but {tuned[0]} is a range. Put ranges in a --space file.")
     usual_trials = space.trials if space.tuned else 0
     trials = usual_trials if request.trials is None or not space.tuned else request.trials
+    if space.tuned and not trials and request.trials is None and request.space:
+        raise BenchError(f"{request.space} has ranges, but no trials would try them. Add --trials N.")
     space = replace(space if trials else space.untuned(), trials=trials)
 
     dataset = assemble(

@@ -16,6 +16,7 @@ from bench.results.command import command_for
 from bench.results.document import merge, parse_result, serialise
 from bench.results.rows import rows_of
 from bench.results.schema import Curves, Fold, Result, Spec, Trial
+from bench.runner.locks import is_running
 from bench.tracking.client import search_all
 from bench.tracking.location import artifact_root
 
@@ -73,7 +74,8 @@ class Mirror:
             if fold.trials:
                 trials = [trial.model_dump(exclude={"curves"}) for trial in fold.trials]
                 self.client.log_text(run.info.run_id, json.dumps(trials, indent=1), "trials.json")
-        self._end(run, "FINISHED", "yes")
+            self._mark(run, "yes")
+            self.client.set_terminated(run.info.run_id)
 
     def log_result(self, result: Result, *, interrupted: bool = False) -> None:
         """Brings MLflow up to the result, and ends what an earlier command left running."""
@@ -86,18 +88,22 @@ class Mirror:
         merged = merge(known, result)
         for fold in merged.folds:
             self.log_fold(fold)
-        self.end_unfinished()
         state = f"{len(merged.folds)} of {len(self.spec.data.folds)} folds"
         if merged is not known:
             self.client.log_text(parent.info.run_id, serialise(merged), "result.json")
         if parent.data.tags.get(LOGGED_TAG) != state:
             self._log_parent(parent, merged)
-        self._end(parent, "KILLED" if interrupted and merged.missing else "FINISHED", state)
+        self._mark(parent, state)
+        self.end_runs("KILLED" if interrupted and merged.missing else "FINISHED")
 
-    def end_unfinished(self) -> None:
-        for run in self._runs.values():
-            if self.client.get_run(run.info.run_id).info.status == "RUNNING":
-                self.client.set_terminated(run.info.run_id, "KILLED")
+    def end_runs(self, parent_status: str) -> None:
+        """Ends every run that no command in this workspace is still working on."""
+        self._refresh()
+        live = {key for key in self._runs if key != PARENT and is_running(self.spec.id, int(key))}
+        for key, run in self._runs.items():
+            status = parent_status if key == PARENT else "FINISHED" if LOGGED_TAG in run.data.tags else "KILLED"
+            if run.info.status != status and not (key in live or (key == PARENT and live)):
+                self.client.set_terminated(run.info.run_id, status)
 
     def _log_parent(self, parent: Run, result: Result) -> None:
         spec = self.spec
@@ -139,13 +145,8 @@ class Mirror:
             [RunTag(f"bench.{name}", _text(value)) for name, value in tags.items()],
         )
 
-    def _end(self, run: Run, status: str, logged: str) -> None:
-        run_id = run.info.run_id
-        self._runs[run.data.tags[FOLD_TAG]] = run = self.client.get_run(run_id)
-        if run.data.tags.get(LOGGED_TAG) != logged:
-            self.client.set_tag(run_id, LOGGED_TAG, logged)
-        if run.info.status != status:
-            self.client.set_terminated(run_id, status)
+    def _mark(self, run: Run, logged: str) -> None:
+        self.client.set_tag(run.info.run_id, LOGGED_TAG, logged)
 
     def _refresh(self) -> None:
         found = search_all(self.client, [self.experiment], f"tags.`{ID_TAG}` = '{self.spec.id}'")

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from bench.console import say
+from bench.files import workspace_lock
 from bench.results.schema import Result, Spec
 from bench.results.store import Store
 from bench.runner.events import Event, Finished, Point, Started, TrialEnded
@@ -36,8 +37,9 @@ def log_results(results: Iterable[Result], *, interrupted: bool = False) -> None
     try:
         for run_id in sorted(ledger.owed(), key=lambda run_id: run_id not in due):
             if result := due.get(run_id) or Store().get(run_id):
-                open_mirror(result.spec).log_result(result, interrupted=interrupted)
-                ledger.settle(result)
+                with workspace_lock(f"mlflow-{run_id}"):
+                    open_mirror(result.spec).log_result(result, interrupted=interrupted and run_id in due)
+                    ledger.settle(result)
     except Exception as error:  # whatever is wrong with MLflow, the results are stored
         say(f"Not logged to MLflow yet ({_reason(error)}). The results are safe, and the next run or import logs them.")
 
@@ -63,11 +65,10 @@ class LiveTracker:
 
     def close(self, *, interrupted: bool) -> None:
         result = Store().get(self._spec.id)
-        if result and (ledger.owed() or not ledger.is_settled(result)):
-            log_results([result], interrupted=interrupted)
-        elif self._mirror:
+        if result is None and self._mirror:
             with self._guarded():
-                self._mirror.end_unfinished()
+                self._mirror.end_runs("KILLED")
+        log_results([result] if result and not ledger.is_settled(result) else [], interrupted=interrupted)
 
     def _log(self, mirror: "Mirror", event: Event) -> None:
         from bench.tracking.mirror import curve_values, trial_values

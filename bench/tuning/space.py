@@ -46,6 +46,7 @@ class Choice(BaseModel):
 
 
 Parameter = Range | Choice | Scalar
+_SCALAR: TypeAdapter[Scalar] = TypeAdapter(Scalar, config=ConfigDict(allow_inf_nan=False))
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Space:
         defaults = self.defaults
         if strangers := [name for name in written if name not in defaults]:
             raise unknown("parameter", str(strangers[0]), sorted(defaults))
-        parsed = {name: parse_parameter(name, item, defaults[name]) for name, item in written.items()}
+        parsed = {name: parse_parameter(name, item, defaults) for name, item in written.items()}
         return replace(self, params=self.params | parsed)
 
     def untuned(self) -> "Space":
@@ -85,14 +86,18 @@ class Space:
         return {name: item.model_dump() if isinstance(item, BaseModel) else item for name, item in self.params.items()}
 
 
-def parse_parameter(name: str, written: Any, like: Scalar = None) -> Parameter:
-    """`like` is the value being replaced: it gives the type, and the default of a range that lacks one."""
+def parse_parameter(name: str, written: Any, replacing: Mapping[str, Scalar] = {}) -> Parameter:
+    """A value in `replacing` gives the parameter its type, and the default of a range that lacks one."""
+
+    def typed(value: Any) -> Scalar:
+        return _SCALAR.validate_python(_like(replacing[name], name, value) if name in replacing else value)
+
     try:
         if not isinstance(written, Mapping):
-            return _typed(name, written, like)
-        entry = {"default": like, **written}
+            return typed(written)
+        entry = ({"default": replacing[name]} if name in replacing else {}) | dict(written)
         for key in entry.keys() & {"default", "low", "high"}:
-            entry[key] = _typed(name, entry[key], like)
+            entry[key] = typed(entry[key])
         if "choices" not in entry:
             span = Range.model_validate(entry)
             whole = all(isinstance(value, int) for value in (span.default, span.low, span.high))
@@ -102,7 +107,7 @@ def parse_parameter(name: str, written: Any, like: Scalar = None) -> Parameter:
                 else Range(default=float(span.default), low=float(span.low), high=float(span.high), log=span.log)
             )
         if isinstance(entry["choices"], list):
-            entry["choices"] = [_typed(name, choice, like) for choice in entry["choices"]]
+            entry["choices"] = list(map(typed, entry["choices"]))
         return Choice.model_validate(entry)
     except ValidationError as error:
         raise BenchError(
@@ -111,7 +116,7 @@ def parse_parameter(name: str, written: Any, like: Scalar = None) -> Parameter:
         ) from error
 
 
-def _typed(name: str, value: Any, like: Scalar) -> Scalar:
+def _like(like: Scalar, name: str, value: Any) -> Any:
     """Command lines give only text, and YAML reads 1e-5 as text."""
     if name == "weights":
         return str(value)
@@ -123,4 +128,4 @@ def _typed(name: str, value: Any, like: Scalar) -> Scalar:
         for number in (int, float):
             with contextlib.suppress(ValueError):
                 return number(value)
-    return TypeAdapter(Scalar, config=ConfigDict(allow_inf_nan=False)).validate_python(value)
+    return value

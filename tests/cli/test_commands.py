@@ -1,0 +1,107 @@
+import json
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+import bench
+from bench.api import demonstration
+from bench.methods.registry import BUILT_IN
+from bench.results.command import command_for
+from helpers import TINY, as_options, cli, file_server, free_port
+
+
+def test_methods_lists_the_registry_without_heavy_imports():
+    assert [method["name"] for method in json.loads(cli("methods", "--json").stdout)] == list(BUILT_IN)
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "bench", "methods"], capture_output=True, text=True, check=True
+    )
+    assert "dre_net_pca_knn" in done.stdout
+    assert not any(f" {library}\n" in done.stderr for library in ("torch", "numpy", "pydantic", "mlflow"))
+
+
+def test_run_prints_only_json_and_its_printed_command_is_the_same_run(small):
+    options = [
+        "--protocol",
+        "cv2",
+        "--trials",
+        2,
+        "--seed",
+        3,
+        *as_options(TINY | {"class_weight": "none", "C": "1e-2"}),
+    ]
+    done = cli("run", "--method", "resnet18_lr", "--data", small, *options, "--json", "--no-track")
+    result = json.loads(done.stdout)
+    assert result.keys() >= {"format", "id", "classes", "spec", "metrics", "folds"}
+    assert "2 fold(s) to run" in done.stderr
+    again = shlex.split(command_for(bench.status()[0].spec).replace("YOUR_DATA", str(small)))[1:]
+    assert "Already finished" in cli(*again, "--no-track").stderr
+    assert result["id"] in cli("status").stdout
+
+
+def test_a_dry_run_shows_the_plan_and_stores_nothing(workspace):
+    plan = cli(
+        "run", "--method", "resnet18", "--data", "phantoms", "--budget", "paper", "--set", "weights=none", "--dry-run"
+    )
+    assert "10 fold(s) to run" in plan.stderr and "roughly" in plan.stderr
+    assert not workspace.exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "fix"),
+    [
+        ("--method dre_nett", "Did you mean dre_net?"),
+        ("--method majority --aug ria", "Choose from: none"),
+        ("--method majority --data absent", "takes a folder, a zip"),
+        ("--method majority --budget huge", "'quick', 'standard' or 'paper'"),
+        ("--method majority --folds 0", "explicit --budget"),
+        ("--method majority --budget quick --folds 10", "from 0 to 9"),
+        ("--method majority --budget quick --folds a", "numbers separated by commas"),
+        ("--method resnet18 --budget quick --space space.yaml", "must be below high"),
+        ("--method resnet18 --budget quick --set epochs", "KEY=VALUE"),
+        ("--method resnet18 --budget quick --set epoch=3", "Did you mean epochs?"),
+        ("--method resnet18 --budget quick --set epochs=0", "greater than or equal to 1"),
+        ("--method resnet18 --budget quick --set weights=absent.pth", "Give a file, or 'none'"),
+        ("--method resnet18_lr --budget quick --set C=-1", "Change --set or --space"),
+        pytest.param(
+            "--method majority --device cuda",
+            "one of:",
+            marks=pytest.mark.skipif(torch.cuda.is_available(), reason="has a GPU"),
+        ),
+    ],
+)
+def test_a_mistake_gets_one_message_naming_the_fix(arguments, fix, monkeypatch):
+    monkeypatch.setenv("BENCH_DATA", "phantoms")
+    Path("space.yaml").write_text("params: {lr: {low: 1, high: 0.1}}")
+    done = cli("run", *arguments.split(), status=2)
+    assert done.stderr.count("Error:") == 1 and fix in done.stderr.splitlines()[-1]
+    assert not done.stdout and not bench.status()
+
+
+def test_unreachable_weights_are_an_error_before_any_training(start_afresh, tmp_path):
+    start_afresh("user")
+    with file_server(tmp_path) as hub:  # a hub that has nothing
+        environment = os.environ | {"HF_ENDPOINT": hub, "HF_HOME": str(tmp_path / "hub")}
+        done = cli("run", "--method", "resnet18", "--data", "phantoms", status=2, env=environment)
+    assert "--set weights=FILE" in done.stderr.splitlines()[-1] and "to run" not in done.stderr
+
+
+def test_only_the_demo_turns_to_phantoms_and_it_says_so(monkeypatch, capsys):
+    monkeypatch.setenv("BENCH_UCI_URL", f"http://127.0.0.1:{free_port()}/xrays.zip")
+    read_suite, smaller = demonstration.read_suite, {"trials": 1, "protocol": "cv2", "workers": 1}
+
+    def read_smaller(name, options):
+        requests = read_suite(name, options | smaller)
+        for request in requests[1:]:
+            request.set.update(image_size=32)
+        return requests
+
+    monkeypatch.setattr(demonstration, "read_suite", read_smaller)
+    board = bench.demo()
+    assert "goes on with generated phantoms" in capsys.readouterr().err
+    assert (board.dataset, len(board.tables[0].rows), board.tables[0].rows[-1].name) == ("phantoms", 4, "majority+none")
+    assert "Cannot download the X-rays" in cli("run", "--method", "majority", "--budget", "quick", status=2).stderr

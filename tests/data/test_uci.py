@@ -1,0 +1,36 @@
+import shutil
+
+import pytest
+
+from bench import BenchError
+from bench.data import uci
+from helpers import file_server, free_port, load
+
+
+def test_the_download_is_verified_cached_and_mended(xrays, start_afresh, monkeypatch, tmp_path):
+    start_afresh("user")
+    shutil.make_archive("xrays", "zip", xrays.parent, xrays.name)
+    with file_server(tmp_path) as address:
+        monkeypatch.setenv("BENCH_UCI_URL", f"{address}/xrays.zip")
+        path = uci.archive()
+        path.write_bytes(path.read_bytes()[:5000])
+        assert uci.archive().stat().st_size > 5000
+    assert load("uci").name == "shoulder-implants"
+
+
+@pytest.mark.parametrize(("name", "cause"), [("other.zip", "does not hold"), ("absent.zip", "Cannot download")])
+def test_a_bad_download_is_refused_and_not_kept(small, start_afresh, monkeypatch, tmp_path, name, cause):
+    folder = start_afresh("user")
+    shutil.make_archive("other", "zip", small)
+    with file_server(tmp_path) as address:
+        monkeypatch.setenv("BENCH_UCI_URL", f"{address}/{name}")
+        with pytest.raises(BenchError, match=f"{cause}.*--data"):
+            load("uci")
+    assert not [path for path in folder.rglob("uci*") if path.suffix != ".lock"]
+
+
+def test_an_unreachable_archive_names_the_fix(start_afresh, monkeypatch):
+    start_afresh("user")
+    monkeypatch.setenv("BENCH_UCI_URL", f"http://127.0.0.1:{free_port()}/xrays.zip")
+    with pytest.raises(BenchError, match="BENCH_DATA"):
+        load("uci")

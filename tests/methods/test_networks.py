@@ -1,0 +1,61 @@
+import pytest
+import timm
+import torch
+from safetensors.torch import save_file
+
+import bench
+from bench import BenchError
+from bench.methods import network
+from helpers import TINY_NETWORK, outcome
+
+OPTIONS = {"protocol": "cv2", "budget": "quick", "folds": [0], "track": False, "workers": 1}
+
+
+def test_a_network_learns_the_phantoms():
+    result = bench.run(
+        "resnet18", data="phantoms", trials=0, set={"image_size": 96, "epochs": 6, "views": 6}, **OPTIONS
+    )
+    assert result.metrics["accuracy"] > 0.8
+
+
+def test_dre_nets_backbones_serve_other_methods_without_changing_their_results(small, start_afresh, monkeypatch):
+    options = {"data": small, "trials": 2, "set": TINY_NETWORK, **OPTIONS}
+    start_afresh("alone")
+    alone = bench.run("resnet50", **options)
+    start_afresh("after")
+    dre_net = bench.run("dre_net", **options)
+    fits, train = [], network.train
+    monkeypatch.setattr(network, "train", lambda *given, **named: fits.append(named["watch"]) or train(*given, **named))
+    after = bench.run("resnet50", **options)
+    assert outcome(after) == outcome(alone)
+    assert dre_net.folds[0].trials[1].params.items() > after.folds[0].trials[1].params.items()
+    assert not any(fits)  # no trial was trained again; the final fit is, if another trial won
+    assert after.folds[0].trials[0].seconds > 0.2 * alone.folds[0].trials[0].seconds  # and its cost still counts
+
+
+@pytest.mark.parametrize(("method", "architecture"), [("vgg19", "vgg19"), ("nasnet", "nasnetalarge")])
+def test_a_weights_file_stands_in_for_a_download(small, start_afresh, tmp_path, method, architecture):
+    start_afresh("user")
+    torch.manual_seed(1)
+    save_file(timm.create_model(architecture).state_dict(), tmp_path / "secret.safetensors")
+    given, random = (
+        bench.run(method, data=small, trials=0, set=TINY_NETWORK | {"max_steps": 1, "weights": weights}, **OPTIONS)
+        for weights in (tmp_path / "secret.safetensors", "none")
+    )
+    assert given.spec.space["weights"].startswith("sha256-")
+    assert "secret" not in given.model_dump_json()
+    assert given.folds[0].probabilities != random.folds[0].probabilities
+
+
+def test_another_architectures_weights_are_refused(small):
+    torch.save(timm.create_model("test_resnet").state_dict(), "other.pth")
+    with pytest.raises(BenchError, match="check that they are its own"):
+        bench.run("resnet18", data=small, set=TINY_NETWORK | {"weights": "other.pth"}, **OPTIONS)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("budget", ["quick", "standard"])
+def test_dre_net_learns_on_cuda(budget):
+    result = bench.run("dre_net", data="phantoms", trials=2, set={"epochs": 6}, **OPTIONS | {"budget": budget})
+    assert result.folds[0].provenance.device == "cuda"
+    assert result.metrics["accuracy"] > 0.8

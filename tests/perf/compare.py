@@ -1,0 +1,189 @@
+"""Times the product beside the plain script, in turn. BENCH_DATA must be the folder of the X-rays.
+
+python tests/perf/compare.py [--rounds N] [PART...]
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import shutil
+import statistics
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import loky
+import numpy as np
+import torch
+from measure import Measured, measure
+from PIL import Image
+
+import bench
+from bench.files import cache_folder
+from bench.results.store import Store
+
+HERE = Path(__file__).resolve().parent
+PLAIN, PRODUCT, BENCH = (
+    [sys.executable, HERE / "plain.py"],
+    [sys.executable, HERE / "product.py"],
+    [sys.executable, "-m", "bench"],
+)
+CORES = 1 if torch.cuda.is_available() else loky.cpu_count(only_physical_cores=True)
+STEPS = {"resnet18": 24, "resnet50": 10, "densenet201": 8}
+NO_BF16 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
+
+
+@contextlib.contextmanager
+def cold(**variables):
+    """An environment with a new workspace, and a cache that holds only weights."""
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(cache_folder() / "weights", f"{folder}/cache/weights")
+        yield os.environ | {"BENCH_HOME": f"{folder}/home", "BENCH_CACHE": f"{folder}/cache", **variables}
+
+
+def timed(command, copies=1, **variables):
+    """The seconds that the script reports. Several copies get a core each, as folds do."""
+    with (
+        cold(**variables, **({"OMP_NUM_THREADS": "1"} if copies > 1 else {})) as environment,
+        ThreadPoolExecutor(copies) as pool,
+    ):
+        runs = list(pool.map(lambda _: measure(command, env=environment), range(copies)))
+    return Measured(max(json.loads(run.output)["seconds"] for run in runs), sum(run.gigabytes for run in runs), "")
+
+
+def whole(*arguments, **variables):
+    with cold(**variables) as environment:
+        return measure([*BENCH, *arguments], env=environment)
+
+
+def in_turn(rounds, *tasks):
+    """Each task's median seconds and highest memory."""
+    runs = zip(*([task() for task in tasks] for _ in range(rounds)), strict=True)
+    return [Measured(statistics.median(r.seconds for r in one), max(r.gigabytes for r in one), "") for one in runs]
+
+
+def show(label, measured, against=None, work=1, images=None):
+    """`work` is how many times the baseline's work was done."""
+    figure = f"{work * images / measured.seconds:.1f} images/s" if images else f"{measured.seconds:.2f} s"
+    ratio = f"{work * against.seconds / measured.seconds:.2f}×" if against else ""
+    print(f"{label:<58}{figure:>16}{ratio:>9}{measured.gigabytes:>7.1f} GB", flush=True)
+
+
+def training(rounds, **variables):
+    for name, steps in STEPS.items():
+        work = ["train", name, steps * (50 if torch.cuda.is_available() else 1)]
+        plain, alone, together = in_turn(
+            rounds,
+            lambda work=work: timed([*PLAIN, *work], **variables),
+            lambda work=work: timed([*PRODUCT, *work], **variables),
+            lambda work=work: timed([*PRODUCT, *work], CORES, **variables),
+        )
+        show(f"{name}, plain", plain, images=10 * work[2])
+        show(f"{name}, one fold", alone, plain, images=10 * work[2])
+        show(f"{name}, a fold a core", together, plain, CORES, images=10 * work[2])
+
+
+def training_without_bf16(rounds):
+    training(rounds, **NO_BF16)
+
+
+def features(rounds):
+    plain, ours = in_turn(rounds, lambda: timed([*PLAIN, "features"]), lambda: timed([*PRODUCT, "features"], CORES))
+    show("DenseNet-201 features, plain", plain)
+    show("DenseNet-201 features", ours, plain)
+
+
+def tuned(rounds):
+    def ten_plain_folds():
+        run = measure([*PLAIN, "tuned"])
+        return run._replace(seconds=run.seconds + 9 * json.loads(run.output)["fold"])
+
+    plain, ours = in_turn(
+        rounds, ten_plain_folds, lambda: whole("run", "--method", "densenet201_lr", "--budget", "quick")
+    )
+    show("densenet201_lr, plain, from one fold", plain)
+    show("densenet201_lr", ours, plain)
+
+
+def commands(rounds):
+    sys.path.append(str(HERE.parent))
+    from helpers import made_up_result
+
+    starts = [[sys.executable, "-c", "import torch"], [*BENCH, "--help"], [*BENCH, "methods"]]
+    torch_import, *ours = in_turn(5 * rounds, *(lambda command=command: measure(command) for command in starts))
+    show("import torch", torch_import)
+    for command, measured in zip(starts[1:], ours, strict=True):
+        show(f"bench {command[-1]}", measured, torch_import)
+    with cold() as environment:
+        command = [*BENCH, "run", "--method", "majority"]
+        measure(command, env=environment)
+        show("repeating a finished run", *in_turn(rounds, lambda: measure(command, env=environment)))
+    with cold() as environment:
+        home = Path(environment["BENCH_HOME"])
+        for number in range(100):
+            Store(home / "results").add(
+                made_up_result(
+                    f"m{number // 3}", 0.5 + number / 250, size=60, aug=("none", "random", "ria")[number % 3]
+                )
+            )
+        show("a leaderboard of 100 rows", measure([*BENCH, "leaderboard", "--out", home / "board"], env=environment))
+
+
+def write_variations(folder, count, side):
+    """The X-rays, turned by angles that make each a new image."""
+    paths = sorted(Path(os.environ["BENCH_DATA"]).glob("*.jpg"))
+    Path(folder).mkdir()
+    for number, index in enumerate(np.random.default_rng(0).permutation(6000)[:count]):
+        turn, path = index // len(paths), paths[index % len(paths)]
+        picture = Image.open(path).resize((250, 250)).rotate(31 * turn).resize((side, side))
+        picture.save(f"{folder}/{path.name.split('.')[0]}.{number}.jpg", quality=90)
+    return str(folder)
+
+
+def loading(rounds):
+    with tempfile.TemporaryDirectory() as folder:
+        for count, side in ((600, 250), (6000, 250), (50, 3000), (200, 3000)):
+            data = write_variations(f"{folder}/{count}", count, side)
+            script = f"from bench.data import dataset, scan; dataset.assemble(scan.scan({data!r}, 224), min_groups=2)"
+            show(
+                f"loading {count} images of {side}×{side}",
+                *in_turn(rounds, lambda s=script: measure([sys.executable, "-c", s])),
+            )
+
+
+def ten_times(rounds):
+    with tempfile.TemporaryDirectory() as folder:
+        few, many = (write_variations(f"{folder}/{count}", count, 250) for count in (600, 6000))
+        for work, copies in (("features", CORES), ("epoch", 1)):
+            small, large = (timed([*PRODUCT, work], copies, BENCH_DATA=data) for data in (few, many))
+            show(f"{work}, 600 images", small, large)
+            show(f"{work}, 6,000 images", large)
+
+
+def memory(rounds):
+    """Two folds at once, cut short: neither more views nor more epochs hold more in memory."""
+    short = {"densenet201_lr": ["--trials", "2"], "dre_net": ["--trials", "0", "--set", "views=1", "--set", "epochs=1"]}
+    with tempfile.TemporaryDirectory() as folder:
+        data = write_variations(f"{folder}/data", 6000, 250)
+        for method, options in short.items():
+            show(
+                f"{method}, 6,000 images",
+                whole("run", "--method", method, "--budget", "quick", "--folds", "0,1", *options, BENCH_DATA=data),
+            )
+
+
+if __name__ == "__main__":
+    parts = {
+        part.__name__: part
+        for part in (training, training_without_bf16, features, tuned, commands, loading, ten_times, memory)
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
+    parser.add_argument("--rounds", type=int, default=2)
+    arguments = parser.parse_args()
+    bench.fetch(*STEPS)
+    for name in arguments.parts or parts:
+        print(f"\n{name}")
+        parts[name](arguments.rounds)

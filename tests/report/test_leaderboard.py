@@ -1,0 +1,121 @@
+import csv
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+import bench
+from bench import BenchError
+from bench.report.text import escape, table
+from bench.results.store import Store
+from helpers import cli, made_up_result, write_phantoms
+
+NASTY = ["=1+1", "$\\frac{$", "_a|b*[c](d)", "<img src=x>", "肩 &amp; плечо"]
+
+
+def published(*results, **options):
+    for result in results:
+        Store().add(result)
+    return bench.leaderboard(**options)
+
+
+def files(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def test_rows_are_ranked_with_ties_marked_and_every_link_works():
+    board = published(
+        made_up_result("best", 0.85), made_up_result("close", 0.82, aug="ria"), made_up_result("poor", 0.4)
+    )
+    assert [(entry.row.spec.method, entry.place) for entry in board.tables[0].ranking][2] == ("poor", "3")
+    assert board.tables[0].ranking[1].place == "≈ 2"
+    assert "Method × augmentation" in board.page.read_text()
+    for page in Path("leaderboard").rglob("*.md"):
+        links = re.findall(r"\]\(([^)]+)\)", page.read_text())
+        assert links and all((page.parent / link).exists() for link in links)
+
+
+def test_the_same_results_give_the_same_bytes_in_any_order(start_afresh):
+    results = [made_up_result(f"m{number}", folds=3) for number in range(3)]
+    published(*results, out="first")
+    start_afresh("other")
+    for result in reversed(results):
+        Store().add(result)
+    cli("leaderboard", "--out", "second")
+    assert files("first") == files("second")
+
+
+def test_publishing_removes_no_result_and_no_file_of_the_users(start_afresh):
+    published(made_up_result("a", 0.99, method_version="0"))
+    Path("leaderboard/figures/mine.svg").write_text("<svg/>")
+    start_afresh("other")
+    (row,) = published(made_up_result("a", 0.5, day=2)).tables[0].rows
+    assert row.accuracy < 0.6 and len(list(Path("leaderboard/results").iterdir())) == 2
+    assert "older code" in next(Path("leaderboard/rows").glob("*.md")).read_text()
+    assert Path("leaderboard/figures/mine.svg").exists()
+    Path("README.md").write_text("mine")
+    with pytest.raises(BenchError, match="would be overwritten"):
+        bench.leaderboard(".")
+
+
+def test_a_leaderboard_is_of_one_dataset_with_a_table_for_each_set_of_folds():
+    others = [made_up_result(protocol="holdout", folds=1, split_seed=seed) for seed in range(3)]
+    with pytest.raises(BenchError, match="--dataset"):
+        published(made_up_result(), made_up_result(dataset="another"), *others)
+    board = bench.leaderboard(dataset="made-up")
+    assert [one.title for one in board.tables] == ["cv10", "holdout"]
+    assert "| a+none | holdout | quick | 3 |" in board.page.read_text()
+    with pytest.raises(BenchError, match="of one dataset"):
+        bench.leaderboard(dataset="another")
+
+
+def test_verdicts_are_computed_and_need_the_papers_recipe():
+    rows = [("dre_net", 0.86, "paper"), ("densenet201", 0.5, "paper"), ("resnet50", 0.8, "quick")]
+    results = [made_up_result(m, a, aug="ria", budget=b, dataset="shoulder-implants") for m, a, b in rows]
+    results.append(made_up_result("vgg16", 0.587, budget="paper", dataset="shoulder-implants"))
+    results += [
+        made_up_result(f"densenet201_{h}", protocol="5x2cv", dataset="shoulder-implants") for h in ("lr", "mlp")
+    ]
+    text = published(*results).page.read_text()
+    verdicts = dict(re.findall(r"^\| (\S+) \| cv10 \| 1\d \|.*\| ([^|]+) \|$", text, re.MULTILINE))
+    assert verdicts == {
+        "dre_net+ria": "reproduced",
+        "densenet201+ria": "not reproduced",
+        "resnet50+ria": "not comparable: quick budget",
+        "vgg16+none": "not comparable: quoted from another study",
+    }
+    assert all(part in text for part in ("| 7.84e-09 |", "| 2.896 / ", "Unverified claims", "Not run: 22 of its 26"))
+
+
+@given(st.text(st.sampled_from("a_*`[]()<>|\\&#;!~$:/@.w肩"), min_size=1))
+def test_escaped_text_renders_as_itself_in_a_table(text):
+    tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(table(["h"], [[escape(text)]]))
+    cell = [token for token in tokens if token.type == "inline"][1]
+    assert {child.type for child in cell.children} == {"text"}
+    assert "".join(child.content for child in cell.children).replace("\u200b", "") == text
+
+
+def test_class_names_stay_text_in_pages_and_figures():
+    published(made_up_result(classes=NASTY))
+    page = MarkdownIt("commonmark").enable("table").render(next(Path("leaderboard/rows").glob("*.md")).read_text())
+    assert "<td>&lt;img src=x&gt;</td>" in page and "<td>_a|b*[c](d)</td>" in page
+    figure = ElementTree.parse(next(Path("leaderboard/rows").glob("*.svg")))
+    drawn = [element.text for element in figure.iter("{http://www.w3.org/2000/svg}text")]
+    assert [drawn.count(name) for name in NASTY] == [3] * len(NASTY)  # both axes, and the legend
+
+
+def test_export_gives_each_files_prediction_with_names_as_text():
+    folder = write_phantoms("data")
+    (folder / "Finned").rename(folder / "=cmd()")
+    result = bench.run("majority", data=folder, protocol="cv4", track=False)
+    cli("export", "majority", "--data", folder, "--out", "errors.csv")
+    lines = list(csv.DictReader(Path("errors.csv").read_text("utf-8-sig").splitlines()))
+    assert len(lines) == 32 and all(line["path"].startswith(line["label"] + "/") for line in lines)
+    assert {line["predicted"] for line in lines} == {"'=cmd()"}
+    assert sum(line["correct"] == "True" for line in lines) / 32 == result.metrics["accuracy"]
+    with pytest.raises(BenchError, match="lacks 32"):
+        bench.export("majority", data="phantoms")

@@ -1,0 +1,85 @@
+import json
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import bench
+from bench import BenchError
+from bench.results.bootstrap import accuracy_interval, class_mean_intervals, difference_interval, fold_mean_interval
+from bench.results.rows import find_row, rows_of
+from bench.results.store import Store
+from helpers import cli, made_up_result
+
+
+def stored(*results):
+    for result in results:
+        Store().add(result)
+
+
+def test_seeds_are_averaged_and_only_the_newest_code_is_ranked():
+    old = made_up_result(accuracy=0.99, method_version="0")
+    runs = [made_up_result(accuracy=0.5 + seed / 4, seed=seed, day=2) for seed in (0, 1)]
+    partial = made_up_result("b")
+    (row,) = rows_of([*runs, old, partial.model_copy(update={"folds": partial.folds[1:]})])
+    assert row.accuracy == pytest.approx(np.mean([run.metrics["accuracy"] for run in runs]))
+    assert row.older == (old,)
+
+
+def test_names_grow_only_where_needed_and_an_ambiguous_one_lists_candidates():
+    rows = rows_of(
+        [
+            made_up_result(),
+            made_up_result(budget="paper"),
+            made_up_result(budget="paper", fixed={"C": 1}),
+            made_up_result("b"),
+        ]
+    )
+    assert sorted(row.name.count("@") for row in rows) == [0, 1, 2, 2]
+    assert all(find_row(rows, row.name) is row for row in rows)
+    with pytest.raises(BenchError, match=r"(?s)a\+none@cv10@quick"):
+        find_row(rows, "a+none")
+    with pytest.raises(BenchError, match="Unknown complete row"):
+        find_row(rows, "c")
+
+
+def test_intervals_are_scipys_and_widen_when_a_patients_images_agree():
+    (row,), (grouped,) = rows_of([made_up_result(size=60)]), rows_of([made_up_result(size=60, per_group=10)])
+    right = row.predictions.labels == row.predictions.predicted
+    expected = tuple(stats.bootstrap([right], np.mean, method="percentile", rng=0).confidence_interval)
+    for interval in (accuracy_interval(row), fold_mean_interval(row), *class_mean_intervals(row).values()):
+        assert interval == pytest.approx(expected, abs=0.006)
+    assert np.ptp(accuracy_interval(grouped)) > 2.4 * np.ptp(expected)
+    assert difference_interval(row, row) == (0, 0)
+
+
+def test_predicting_an_image_again_does_not_narrow_its_interval():
+    result = made_up_result()
+    again = result.model_copy(update={"spec": result.spec.model_copy(update={"seed": 1})})
+    assert accuracy_interval(*rows_of([result, again])) == accuracy_interval(*rows_of([result]))
+
+
+@pytest.mark.parametrize(
+    ("protocol", "folds", "tests"),
+    [("cv10", 10, ["Nadeau", "exact"]), ("holdout", 1, ["exact"]), ("5x2cv", 10, ["5×2cv"]), ("open-world", 4, [])],
+)
+def test_compare_uses_the_protocols_tests(protocol, folds, tests):
+    stored(
+        *(
+            made_up_result(name, chance, protocol=protocol, folds=folds, size=90)
+            for name, chance in (("a", 0.3), ("b", 0.9))
+        )
+    )
+    comparison = bench.compare("a", "b+none")
+    assert [name.replace("–", " ").split()[0] for name in comparison.tests] == tests
+    assert (comparison.posterior is not None) == (protocol == "cv10")
+    assert comparison.interval.low < comparison.difference < comparison.interval.high < 0
+    assert comparison.verdict.startswith("b+none is more accurate than a+none")
+    assert "are not distinguished" in bench.compare("a", "a").verdict
+
+
+def test_the_command_ends_in_one_sentence_and_refuses_other_folds():
+    stored(made_up_result("a"), made_up_result("b"), made_up_result("c", split_seed=1))
+    assert cli("compare", "a", "b").stdout.splitlines()[-1].startswith("a+none and b+none are not distinguished")
+    assert json.loads(cli("compare", "a", "b", "--json").stdout)["posterior"].keys() == {"worse", "within", "better"}
+    assert "different folds" in cli("compare", "a", "c", status=2).stderr

@@ -1,0 +1,124 @@
+import os
+import random
+import resource
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+import bench
+from helpers import BENCH, TINY, as_options, cli, mlflow_runs, outcome, wait_until
+
+# The real command, with checkpoints often enough to fall within these short fits.
+OFTEN_SAVING = [
+    sys.executable,
+    "-c",
+    "import bench.engine.loop as l, bench.cli.app as a; l.CHECKPOINT_SECONDS = 0.3; a.main()",
+]
+KILLS = 20
+
+
+def tuned_run(data, epochs=4):
+    fixed = as_options(TINY | {"epochs": epochs, "views": 2, "batch_size": 4})
+    return ["run", "--method", "resnet18", "--data", str(data), "--protocol", "cv3", "--trials", "4", *fixed]
+
+
+def assert_whole_in_mlflow(result):
+    client, runs = mlflow_runs()
+    assert {key: run.info.status for key, run in runs.items()} == {
+        (result.id, fold): "FINISHED" for fold in ("all", *map(str, range(len(result.folds))))
+    }
+    for run in runs.values():
+        for name in run.data.metrics:
+            steps = [metric.step for metric in client.get_metric_history(run.info.run_id, name)]
+            assert len(steps) == len(set(steps)), name
+    assert runs[result.id, "all"].data.metrics["accuracy"] == result.metrics["accuracy"]
+
+
+def test_twenty_kills_at_random_moments_change_nothing(small, start_afresh):
+    command, chance = [*OFTEN_SAVING, *tuned_run(small, 8), "--workers", "1"], random.Random(0)
+
+    def start():
+        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        assert any("to run" in line for line in process.stderr)
+        return process, time.monotonic()
+
+    start_afresh("calm")
+    process, started = start()
+    assert process.wait() == 0
+    seconds, (expected,) = time.monotonic() - started, bench.status()
+    folder, progress = start_afresh("stormy"), set()
+    for _ in range(KILLS):
+        # Counted from the plan, since a kill among the imports tests nothing.
+        process, _ = start()
+        time.sleep(chance.uniform(0, 0.16 * seconds))
+        process.kill()
+        process.wait()
+        progress.add(
+            tuple((path.parent.name, path.stat().st_size) for path in folder.glob("home/scratch/*/trials.json"))
+        )
+        if bench.status() and len(bench.status()[0].missing) < 2:
+            seconds /= 3  # so that the run outlasts the kills
+    assert len(progress) > 3
+    subprocess.run(command, check=True)
+    (result,) = bench.status()
+    assert outcome(result) == outcome(expected)
+    assert_whole_in_mlflow(result)
+    assert not list(folder.glob("home/scratch/*/*"))
+
+
+@pytest.mark.parametrize("stop", ["ctrl-c", "kill"])
+def test_stopping_a_pool_leaves_no_worker_and_the_same_command_finishes(small, start_afresh, stop):
+    folder, command = start_afresh("user"), [*tuned_run(small), "--workers", "2"]
+    process = psutil.Popen([*BENCH, *command], stderr=subprocess.PIPE, text=True, start_new_session=True)
+    wait_until(lambda: list(folder.glob("home/scratch/*/trials.json")))
+    workers = process.children(recursive=True)
+    os.killpg(process.pid, signal.SIGINT) if stop == "ctrl-c" else process.kill()
+    errors = process.communicate(timeout=60)[1]
+    wait_until(lambda: not any(worker.is_running() and worker.status() != "zombie" for worker in workers), 20)
+    if stop == "ctrl-c":
+        assert process.returncode == 130 and "Traceback" not in errors, errors
+        assert "RUNNING" not in {run.info.status for run in mlflow_runs()[1].values()}
+    cli(*command)
+    assert_whole_in_mlflow(*bench.status())
+
+
+def test_a_full_disk_is_one_message_and_the_same_command_carries_on(small, start_afresh):
+    command = [
+        "run",
+        "--method",
+        "resnet18",
+        "--data",
+        small,
+        "--protocol",
+        "cv2",
+        "--trials",
+        0,
+        *as_options(TINY | {"epochs": 1, "views": 1}),
+    ]
+    start_afresh("roomy")
+    cli(*command, "--no-track")
+    (expected,) = bench.status()
+    start_afresh("full")
+    failed = cli(*command, status=2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000,) * 2))
+    assert "disk is full" in failed.stderr
+    cli(*command)
+    assert outcome(*bench.status()) == outcome(expected)
+    assert_whole_in_mlflow(expected)
+    assert not list(Path("full").rglob("*.partial"))
+
+
+def test_commands_share_a_new_workspace_without_repeating_work(small, start_afresh):
+    start_afresh("new")
+    command = [*BENCH, "run", "--method", "majority", "--data", small, "--budget", "quick", "--protocol"]
+    processes = [
+        subprocess.Popen([*command, protocol], stderr=subprocess.PIPE, text=True) for protocol in ("cv4", "cv4", "cv3")
+    ]
+    errors = "".join(process.communicate()[1] for process in processes)
+    assert [process.returncode for process in processes] == [0, 0, 0]
+    assert errors.count(": accuracy") == 7 and "MLflow" not in errors
+    assert [run.info.status for run in mlflow_runs()[1].values()] == ["FINISHED"] * 9

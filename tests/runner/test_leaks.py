@@ -1,0 +1,137 @@
+"""Rule one: a method never sees a test label, and sees test images only to predict them."""
+
+import gc
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from bench.data.images import Images
+from bench.engine.weights import fetch
+from bench.methods import dre_net, network
+from bench.methods.majority import Majority
+from bench.runner import job as job_module
+from bench.runner.job import Job, run_fold
+from bench.runner.plan import make_plan
+from bench.runner.request import Request
+from bench.tuning.space import Range, Space
+from helpers import TINY, TINY_NETWORK
+
+
+def job_for(method, data, protocol="cv4", **options):
+    plan = make_plan(Request(method, data=data, protocol=protocol, budget="quick", **options))
+    return Job(plan.spec, plan.info, plan.space, plan.dataset.labelled, plan.splits, threads=1)
+
+
+def fold_of(job, fold=0, scratch="scratch"):
+    return run_fold(job, fold, "cpu", Path(f"{scratch}{fold}"), lambda event: None)
+
+
+def reachable_images(*roots):
+    """The ids in every Images that can be reached from these values' fields."""
+    ids, seen, waiting = set(), set(), list(roots)
+    while waiting:
+        if id(value := waiting.pop()) not in seen and not callable(value):
+            seen.add(id(value))
+            if isinstance(value, Images):
+                assert value.pixels.base is None  # a view would carry the whole dataset
+                ids |= set(value.ids)
+            waiting += gc.get_referents(value)
+    return ids
+
+
+class Spy(Majority):
+    embeds = True
+
+    def __init__(self, inner_split):
+        self.inner_split, self.fits = inner_split, []
+
+    def fit(self, train, params, context):
+        self.fits.append((reachable_images(train, params, context), set(train.images.ids), context.watch))
+        model = super().fit(train, params, context)
+        object.__setattr__(model, "embed", lambda images: np.ones((len(images), 2)))
+        return model
+
+
+@pytest.mark.parametrize("inner_split", ["folds", "holdout"])
+@pytest.mark.parametrize("protocol", ["cv4", "holdout", "5x2cv", "open-world"])
+def test_a_spy_receives_no_test_image_and_no_split_divides_a_patient(small, monkeypatch, protocol, inner_split):
+    lines = [f"{path},{path.parent.name},{path.parent.name}{int(path.stem) // 2}\n" for path in small.glob("*/*")]
+    Path("m.csv").write_text("path,label,patient\n" + "".join(lines))
+    job = replace(job_for("majority", "m.csv", protocol), space=Space({"x": Range(default=1, low=0, high=9)}, trials=3))
+    patient = dict(zip(job.data.images.ids, job.data.groups, strict=True))
+    for fold in range(len(job.splits)):
+        spy = Spy(inner_split)
+        monkeypatch.setattr(job_module, "create_method", lambda info, spy=spy: spy)
+        tested = fold_of(job, fold).images
+        assert len(spy.fits) >= 4
+        for reachable, fitted, watch in spy.fits:
+            assert fitted <= reachable
+            assert not {patient[image] for image in reachable} & {patient[image] for image in tested}
+            assert not {patient[image] for image in fitted} & {patient[image] for image in (watch.ids if watch else ())}
+        assert spy.fits[-1][1] == patient.keys() - set(tested)  # the winner is refitted on everything else
+
+
+def test_no_part_of_dre_net_is_scored_on_images_that_it_was_fitted_on(small, start_afresh, monkeypatch):
+    start_afresh("cold")
+    fine_tune, train_head, scores = network.fine_tune, dre_net.train_network, network.Network.scores
+    features, fitted_on, scored = network.Network.features, {}, []
+
+    def spy_on_backbone(backbones, data, recipe, context):
+        tuned = fine_tune(backbones, data, recipe, context)
+        fitted_on[tuned.layers[0]] = set(data.images.ids)
+        return tuned
+
+    def spy_on_features(self, images, views):
+        fitted_on["features"] = set(images.ids)
+        return features(self, images, views)
+
+    def spy_on_head(head, *given, **named):
+        fitted_on[head[0]] = fitted_on["features"]
+        return train_head(head, *given, **named)
+
+    def spy_on_scores(self, images, views=None):
+        if len(self.layers) == 2:
+            scored.append((set(images.ids), [fitted_on[part] for part in (*self.layers, self.classifier)]))
+        return scores(self, images, views)
+
+    monkeypatch.setattr(dre_net, "fine_tune", spy_on_backbone)
+    monkeypatch.setattr(dre_net, "train_network", spy_on_head)
+    monkeypatch.setattr(network.Network, "features", spy_on_features)
+    monkeypatch.setattr(network.Network, "scores", spy_on_scores)
+    fold_of(job_for("dre_net", small, trials=2, set=TINY_NETWORK | {"epochs": 1}))
+    assert [[len(images), *map(len, parts)] for images, parts in scored] == [[6, 18, 18, 18]] * 2 + [[8, 24, 24, 24]]
+    assert not any(images & part for images, parts in scored for part in parts)
+
+
+@pytest.mark.parametrize(("method", "fixed"), [("resnet18_lr", TINY), ("resnet18", TINY_NETWORK)])
+def test_changing_test_labels_changes_no_choice_or_prediction(small, start_afresh, method, fixed):
+    job, outcomes = job_for(method, small, trials=4, set=fixed), []
+    train, test = job.splits[0]
+    for name, changed in (("same", []), ("test", test), ("train", train[::2])):
+        start_afresh(name)
+        labels = job.data.labels.copy()
+        labels[changed] = (labels[changed] + 1) % 4
+        fold = fold_of(replace(job, data=replace(job.data, labels=labels)), scratch=name)
+        outcomes.append((fold.params, [(trial.params, trial.value) for trial in fold.trials], fold.probabilities))
+    assert outcomes[0] == outcomes[1] != outcomes[2]
+
+
+@pytest.mark.parametrize("aug", ["none", "ria"])
+def test_with_shuffled_labels_a_tuned_method_is_at_chance(aug):
+    job = job_for("resnet18_lr", "phantoms", aug=aug, trials=6, set={"image_size": 64, "views": 4})
+    true = job.data.labels
+
+    def balanced_accuracy(labels, scratch):
+        folds = [fold_of(replace(job, data=replace(job.data, labels=labels)), fold, scratch) for fold in range(4)]
+        inner = np.mean([fold.trials[0].value for fold in folds])
+        return np.mean([fold.metrics["balanced_accuracy"] for fold in folds]), inner
+
+    fetch("resnet18.tv_in1k", "pretrained")
+    assert min(balanced_accuracy(true, "true")) > 0.6
+    # Chance is 0.25, with a deviation of 0.04. A view on the wrong side of an inner split would show too.
+    assert (
+        max(abs(score - 0.25) for score in balanced_accuracy(np.random.default_rng(0).permutation(true), "shuffled"))
+        < 0.12
+    )

@@ -1,0 +1,45 @@
+from pathlib import Path
+
+import pytest
+
+import bench
+from bench import BenchError
+from bench.methods.registry import BUILT_IN, HEADS
+from bench.report.claims import all_claims
+from bench.runner.suite_files import read_suite
+from helpers import cli, code_blocks
+
+
+def test_a_suite_carries_on_past_a_failure_and_skips_what_is_finished(small):
+    Path("suite.yaml").write_text(
+        "- {method: [majority, nonsense], protocol: cv2}\n- {method: majority, protocol: cv3}"
+    )
+    command = ["suite", "suite.yaml", "--data", small, "--no-track"]
+    assert "1 run(s) failed:\n  nonsense" in cli(*command, status=2).stderr
+    assert [result.spec.protocol for result in bench.status()] == ["cv2", "cv3"]
+    assert cli(*command, status=2).stderr.count("Already finished") == 2
+
+
+def test_papers_lists_every_published_row_and_hybrids_every_head():
+    listed = {(r.method, r.aug or BUILT_IN[r.method].augs[0], r.protocol) for r in read_suite("papers", {})}
+    assert {row for row in listed if row[2] != "5x2cv"} == {(c.method, c.aug, c.protocol) for c in all_claims()}
+    assert sorted(BUILT_IN[request.method].head for request in read_suite("hybrids", {})) == sorted(HEADS)
+
+
+def test_the_documented_suite_is_valid():
+    Path("suite.yaml").write_text(code_blocks("docs/commands.md", "yaml")[0])
+    assert len(read_suite("suite.yaml", {})) == 5
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("method: majority", "list of runs"),
+        ("- {method: majority, tirals: 3}", "run 1: tirals"),
+        ("- {aug: ria}", "method"),
+    ],
+)
+def test_a_faulty_suite_is_refused_before_any_run(text, cause):
+    Path("suite.yaml").write_text(text)
+    with pytest.raises(BenchError, match=cause):
+        bench.suite("suite.yaml")

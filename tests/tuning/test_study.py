@@ -1,0 +1,64 @@
+from pathlib import Path
+
+import pytest
+
+import bench
+from bench import BenchError
+from bench.results.schema import Trial, best_of
+from bench.tuning.space import Choice, Range, Space
+from bench.tuning.study import search
+
+SPACE = Space(
+    {"x": Range(default=0.1, low=0.0, high=1.0), "kind": Choice(default=None, choices=[None, "b"])}, trials=16
+)
+FRAGILE = """
+import numpy as np, torch, bench
+from bench.methods.majority import Majority
+
+class Fragile(Majority):
+    space = {"size": {"default": 9, "low": 1, "high": 9}, "limit": 6}
+
+    def fit(self, train, params, context):
+        if params["size"] > params["limit"]:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return super().fit(train, params, context)
+"""
+
+
+def objective(number, params, check):
+    value = 1 - abs(params["x"] - 0.7)
+    state = "pruned" if check(value) else "complete"
+    return Trial(number=number, state=state, params=params, value=value, checks=[value], curves={}, seconds=0)
+
+
+def test_a_study_starts_from_the_defaults_prunes_and_improves():
+    trials = search(SPACE, objective, 0, Path("journal"), print)
+    assert trials[0].params == {"x": 0.1, "kind": None}
+    assert {trial.state for trial in trials} == {"complete", "pruned"}
+    assert best_of(trials).value > 0.95
+
+
+@pytest.mark.parametrize("stop", [1, 3, 9])
+def test_a_resumed_study_equals_an_unbroken_one_and_repeats_no_trial(stop):
+    ran = []
+
+    def stopping(number, params, check):
+        ran.append(number)
+        if len(ran) == stop + 1:
+            raise KeyboardInterrupt
+        return objective(number, params, check)
+
+    with pytest.raises(KeyboardInterrupt):
+        search(SPACE, stopping, 0, Path("broken"), print)
+    assert search(SPACE, stopping, 0, Path("broken"), print) == search(SPACE, objective, 0, Path("whole"), print)
+    assert ran == [*range(stop + 1), *range(stop, 16)]
+
+
+def test_running_out_of_gpu_memory_fails_the_trial_not_the_run(small):
+    Path("fragile.py").write_text(FRAGILE)
+    options = {"data": small, "protocol": "cv2", "trials": 8, "track": False}
+    for fold in bench.run("fragile.py:Fragile", **options).folds:
+        assert (fold.trials[0].state, fold.trials[0].error) == ("failed", "out of memory")
+        assert fold.params["size"] <= 6
+    with pytest.raises(BenchError, match=r"Every trial of fold 0 failed \(out of memory\)"):
+        bench.run("fragile.py:Fragile", set={"limit": 0}, **options)
