@@ -9,4 +9,4 @@ params:
   max_bin: 32
 budgets:
   paper:
-    params: {pooling: avg}
+    params: {pooling: avg, learning_rate: 0.2, max_depth: 3, colsample_bytree: 0.05, subsample: 0.8}

@@ -1,6 +1,5 @@
 """The `bench` command. Each subcommand imports what it needs, so that help is instant."""
 
-import dataclasses
 import errno
 import signal
 import sys
@@ -148,7 +147,7 @@ def compare(one: RowName, other: RowName, as_json: o.Json = False) -> None:
     from bench.cli.views import show_comparison
 
     comparison = bench.compare(one, other)
-    print_json(dataclasses.asdict(comparison)) if as_json else show_comparison(comparison)
+    print_json(comparison) if as_json else show_comparison(comparison)
 
 
 @app.command()
@@ -199,7 +198,7 @@ def check(
     from bench.cli.views import show_check
 
     report = bench.check(data, protocol=protocol, out=out)
-    print_json(dataclasses.asdict(report)) if as_json else show_check(report)
+    print_json(report) if as_json else show_check(report)
 
 
 def main() -> None:

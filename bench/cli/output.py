@@ -1,12 +1,25 @@
 """Plain columns and JSON, on standard output."""
 
+import dataclasses
 import json
 import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=1))
+    print(json.dumps(_plain(value), indent=1))
+
+
+def _plain(value: Any) -> Any:
+    """Dataclasses and named tuples become objects with their fields' names."""
+    if dataclasses.is_dataclass(value):
+        value = vars(value)
+    elif hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list | tuple) else value
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

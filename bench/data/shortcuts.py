@@ -20,10 +20,7 @@ class Shortcut:
     balanced_accuracy: float
     chance: float
     p: float
-
-    @property
-    def predicts(self) -> bool:
-        return self.p < 0.01
+    predicts: bool
 
 
 def find_shortcuts(pictures: Sequence[Picture], data: Labelled) -> list[Shortcut]:
@@ -46,4 +43,5 @@ def _test(clue: str, features: np.ndarray, data: Labelled) -> Shortcut:
     score = float(weights @ (predicted == data.labels))
     shuffle = np.random.RandomState(0).permutation
     luckier = sum(weights @ (shuffle(predicted) == data.labels) >= score - 1e-12 for _ in range(_SHUFFLES))
-    return Shortcut(clue, score, 1 / data.n_classes, float(luckier + 1) / (_SHUFFLES + 1))
+    p = float(luckier + 1) / (_SHUFFLES + 1)
+    return Shortcut(clue, score, 1 / data.n_classes, p, predicts=p < 0.01)

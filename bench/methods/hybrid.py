@@ -127,7 +127,8 @@ class _Classified(_HybridModel):
     def scores(self, images: Images) -> np.ndarray:
         features = self._features(images)
         if self.gives_probabilities:
-            known = self.classifier.predict_proba(features)
+            known = self.classifier.predict_proba(features).astype(float)
+            known /= known.sum(axis=1, keepdims=True)  # naive Bayes loses this to rounding on many features
         else:
             known = self.classifier.decision_function(features)
             known = np.stack([-known, known], axis=1) if known.ndim == 1 else known

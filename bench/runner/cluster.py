@@ -28,8 +28,11 @@ def run_on_ray(job: Job, folds: list[int], request: Request, emit: Emit) -> None
     ours = not ray.is_initialized()
     try:
         ray.init(request.ray, ignore_reinit_error=True, log_to_driver=False, logging_level="ERROR")
-    except (ConnectionError, ValueError) as error:
-        raise BenchError(f"No Ray cluster answers at {request.ray}. Start one with `ray start --head`.") from error
+    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+        raise BenchError(
+            f"Cannot join a Ray cluster at {request.ray} ({type(error).__name__}). "
+            "Start one with `ray start --head`, and give this machine its token."
+        ) from error
     try:
         share = gpu_share(ray.cluster_resources().get("GPU", 0), request)
         task = ray.remote(num_cpus=job.threads, num_gpus=share, max_retries=_RETRIES)(_run)

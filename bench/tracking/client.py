@@ -8,7 +8,7 @@ from pathlib import Path
 
 import mlflow
 from mlflow import MlflowClient
-from mlflow.entities import Run
+from mlflow.entities import Run, ViewType
 from mlflow.store.db.utils import _initialize_tables
 from sqlalchemy import NullPool, create_engine
 
@@ -27,10 +27,12 @@ def connect(server: str | None) -> MlflowClient:
     return client
 
 
-def search_all(client: MlflowClient, experiments: list[str], condition: str) -> Iterator[Run]:
+def search_all(
+    client: MlflowClient, experiments: list[str], condition: str, view: int = ViewType.ACTIVE_ONLY
+) -> Iterator[Run]:
     token = None
     while True:
-        page = client.search_runs(experiments, condition, order_by=["start_time ASC"], page_token=token)
+        page = client.search_runs(experiments, condition, view, order_by=["start_time ASC"], page_token=token)
         yield from page
         if not (token := page.token):
             return

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run, RunTag
+from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 from mlflow.exceptions import MlflowException
 
 from bench.errors import BenchError
@@ -149,8 +149,11 @@ class Mirror:
         self.client.set_tag(run.info.run_id, LOGGED_TAG, logged)
 
     def _refresh(self) -> None:
-        found = search_all(self.client, [self.experiment], f"tags.`{ID_TAG}` = '{self.spec.id}'")
+        found = search_all(self.client, [self.experiment], f"tags.`{ID_TAG}` = '{self.spec.id}'", ViewType.ALL)
         self._runs = {run.data.tags[FOLD_TAG]: run for run in reversed(list(found))}
+        for run in self._runs.values():
+            if run.info.lifecycle_stage == "deleted":  # it is wanted again, and a new one would be its twin
+                self.client.restore_run(run.info.run_id)
 
     def _run(self, key: str) -> Run:
         if key not in self._runs:

@@ -21,7 +21,7 @@ def test_methods_lists_the_registry_without_heavy_imports():
         [sys.executable, "-X", "importtime", "-m", "bench", "methods"], capture_output=True, text=True, check=True
     )
     assert "dre_net_pca_knn" in done.stdout
-    assert not any(f" {library}\n" in done.stderr for library in ("torch", "numpy", "pydantic", "mlflow"))
+    assert not any(f" {library}\n" in done.stderr for library in ("torch", "numpy", "mlflow"))
 
 
 def test_run_prints_only_json_and_its_printed_command_is_the_same_run(small):

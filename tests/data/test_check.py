@@ -22,8 +22,8 @@ def test_check_reports_what_is_wrong():
     assert [sorted(paths) for paths in report["near_copies"]] == [["Stubby/1.png", "Stubby/large.jpg"]]
     assert [problem.split(":")[0] for problem in report["problems"]] == ["Tapered/empty.png"]
     assert Image.open(report["contact_sheet"]).width > 1000
-    assert len(set(load(folder).labelled.groups)) == 32
-    assert len(set(load(folder, group_copies=False).labelled.groups)) == 33
+    assert len(set(load(folder, skip_bad=True).labelled.groups)) == 32
+    assert len(set(load(folder, skip_bad=True, group_copies=False).labelled.groups)) == 33
 
 
 def test_check_finds_a_shortcut_only_where_there_is_one():

@@ -78,7 +78,7 @@ def test_the_xrays_folds_are_pinned(xrays):
     tested = {
         name: [[data.labelled.images.ids[at] for at in test] for _, test in splits] for name, splits in folds.items()
     }
-    assert digest(tested) == "PINNED"
+    assert digest(tested) == "9b5eac522c403acd"
     assert np.bincount(data.labelled.labels[folds["holdout"][0][1]]).tolist() == [8, 30, 7, 15]
     assert [len(train) for train, _ in folds["open-world"]] == [377, 220, 154, 443]
     assert not np.array_equal(protocol_named("cv10").folds(data, 1)[0][1], folds["cv10"][0][1])

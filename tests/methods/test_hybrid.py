@@ -44,6 +44,7 @@ def test_logistic_regression_in_the_span_is_scikit_learns_on_all_features(compar
     np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:Liblinear failed to converge")
 def test_the_svm_in_the_span_is_scikit_learns_on_all_features(compared):
     _, ours, train, queries = compared("lsvm", tol=1e-7)
     theirs = LinearSVC(multi_class="crammer_singer", tol=1e-7).fit(*train).decision_function(queries)

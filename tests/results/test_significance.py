@@ -1,7 +1,7 @@
 import baycomp
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from mlxtend.evaluate import paired_ttest_5x2cv
 from scipy import stats
@@ -47,6 +47,7 @@ def test_the_sign_test_is_statsmodels_exact_mcnemar(wins, losses):
     assert ours.sign_test(differences).p == pytest.approx(mcnemar([[9, wins], [losses, 0]], exact=True).pvalue)
 
 
+@settings(max_examples=10)  # the oracle collects garbage at each call
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=12))
 def test_holm_is_statsmodels(p_values):
     assert ours.holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])

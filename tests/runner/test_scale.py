@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import secrets
 import shutil
 import subprocess
 import sys
@@ -82,11 +83,17 @@ def ray_cluster(cache, sink):
 
 def test_a_ray_cluster_that_loses_a_worker(serial, tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Ray's switch for staying on loopback
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
     monkeypatch.setenv("PYTHONUNBUFFERED", "1")
     with file_server(tmp_path) as sink, ray_cluster(tmp_path / "node", sink) as (address, head):
         driver = subprocess.Popen([*BENCH, "run", *OPTIONS, "--ray", address, "--no-track"])
         wait_until(lambda: list(tmp_path.glob("node/tensors/*/*")) or driver.poll() is not None)
-        (worker,) = [process for process in head.children(recursive=True) if "_run" in "".join(process.cmdline()[:1])]
+        (worker,) = [
+            process
+            for process in head.children(recursive=True)
+            if "".join(process.cmdline()[:1]).startswith("ray::_run")
+        ]
         worker.kill()
         assert driver.wait(timeout=240) == 0
     assert outcome(*bench.status()) == serial
