@@ -16,8 +16,9 @@ from bench.engine.views import StoredViews
 from bench.hashing import derive_seed
 from bench.methods.base import Context, Model, Params
 from bench.methods.fine_tuned import FineTuned
-from bench.methods.neighbours import distances, vote
+from bench.methods.neighbours import vote
 from bench.methods.network import Branch, Network, fine_tune, report_epoch, whole_epochs
+from bench.methods.pairwise import pairwise
 
 
 class _ScnSettings(BaseModel):
@@ -96,5 +97,5 @@ class _PcaKnnModel(Model):
         return self.pca.transform(self.network.embed(images))
 
     def scores(self, images: Images) -> np.ndarray:
-        apart = distances(torch.from_numpy(self.embed(images)), self.known, "euclidean")
+        apart = pairwise(torch.from_numpy(self.embed(images)), self.known, "euclidean")
         return vote(apart, self.labels, self.n_classes, self.k, by_distance=False)

@@ -1,5 +1,6 @@
 """A frozen backbone's features, as rows for a head."""
 
+import functools
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +12,7 @@ from bench.engine.augment import fixed_views
 from bench.engine.backbone import load_backbone
 from bench.engine.runtime import Runtime
 from bench.engine.views import FrozenViews, PixelViews, every_pair
+from bench.methods.pairwise import Measure, PairTable
 
 Pooling = Literal["flat", "avg", "max"]
 
@@ -56,3 +58,9 @@ class Extractor:
     def _network(self) -> nn.Module:
         backbone = load_backbone(self.backbone, self.weights, self.image_size, self.normalise)
         return nn.Sequential(backbone.early, backbone.late, _Positions(backbone.channels_last))
+
+
+@functools.lru_cache(maxsize=9)
+def pair_table(extractor: Extractor, pooling: Pooling, measure: Measure) -> PairTable:
+    """For all the folds that this process runs."""
+    return PairTable(functools.partial(extractor.rows, pooling=pooling), measure)

@@ -13,7 +13,7 @@ from bench.methods.base import Params
 class Head:
     build: Callable[[Params, int], Any]
     """From parameters and a seed to a scikit-learn classifier."""
-    seconds_a_value: float
+    seconds_a_value: Callable[[Params], float]
     """A fit's rough cost for each row and feature, for plans."""
     span: Literal["centred", "plain"] | None = None
     """How it may be solved in the span of its rows. liblinear penalises the intercept, so cannot centre."""
@@ -95,14 +95,14 @@ def _xgb(params: Params, seed: int) -> Any:
 
 
 HEADS = {
-    "lr": Head(_lr, 3e-7, "centred"),
-    "lsvm": Head(_lsvm, 1e-6, "plain"),
-    "mlp": Head(_mlp, 1e-6),
-    "ab": Head(_ab, 2e-6),
-    "rf": Head(_rf, 1e-6),
-    "lda": Head(_lda, 1e-7),
-    "dt": Head(_dt, 3e-7),
-    "gnb": Head(_gnb, 2e-8),
-    "bnb": Head(_bnb, 2e-8),
-    "xgb": Head(_xgb, 1e-6),
+    "lr": Head(_lr, lambda _: 2e-7, "centred"),
+    "lsvm": Head(_lsvm, lambda _: 5e-7, "plain"),
+    "mlp": Head(_mlp, lambda params: 5e-9 * params["max_iter"]),
+    "ab": Head(_ab, lambda params: params["n_estimators"] * (2e-9 + 4e-8 * params["max_features"])),
+    "rf": Head(_rf, lambda params: 2e-9 * params["n_estimators"]),
+    "lda": Head(_lda, lambda _: 3e-7),
+    "dt": Head(_dt, lambda _: 2e-7),
+    "gnb": Head(_gnb, lambda _: 2e-8),
+    "bnb": Head(_bnb, lambda _: 2e-8),
+    "xgb": Head(_xgb, lambda params: 5e-9 * params["n_estimators"]),
 }

@@ -1,25 +1,66 @@
-"""Sums over the features of every pair of rows, a slice of the features at a time to bound memory."""
+"""Inner products and distances between rows of features. They learn nothing, so folds may share them."""
 
 from collections.abc import Callable
+from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 
-_COLUMNS = 2048
+from bench.data.images import Images
+
+Metric = Literal["manhattan", "euclidean", "cosine"]
+Measure = Metric | Literal["product"]
+
+_COLUMNS = 1024
+"""Features taken at a time, which bounds memory."""
+_MOST_IMAGES = 10_000
 
 
-def pairwise(left: Tensor, right: Tensor, term: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+def pairwise(left: Tensor, right: Tensor, measure: Measure) -> np.ndarray:
+    """Summed in float64 and rounded to float32, so that a pair's value does not depend on the other rows."""
     total = torch.zeros(len(left), len(right), dtype=torch.float64)
+    mine, theirs = total.new_zeros(len(left), 1), total.new_zeros(len(right))
     for one, other in zip(left.split(_COLUMNS, 1), right.split(_COLUMNS, 1), strict=True):
-        total += term(one.float().contiguous(), other.float().contiguous())
-    return total
+        if measure == "manhattan":
+            total += torch.cdist(one.float().contiguous(), other.float().contiguous(), p=1)
+            continue
+        one, other = one.double(), other.double()
+        total.addmm_(one, other.T)
+        if measure != "product":
+            mine += one.square().sum(1, keepdim=True)
+            theirs += other.square().sum(1)
+    if measure == "euclidean":
+        total = (mine + theirs - 2 * total).clamp_min(0).sqrt()
+    elif measure == "cosine":
+        total = (1 - total / (mine * theirs).sqrt().clamp_min(1e-30)).clamp_min(0)
+    return total.float().numpy()
 
 
-def inner_products(left: Tensor, right: Tensor, *, centred: bool = False) -> Tensor:
-    """If `centred`, after taking the mean of `right`'s rows from both."""
+class PairTable:
+    """One measure between images, computed once for each pair."""
 
-    def term(one: Tensor, other: Tensor) -> Tensor:
-        mean = other.mean(0) if centred else 0
-        return (one - mean) @ (other - mean).T
+    def __init__(self, rows: Callable[[Images], Tensor], measure: Measure) -> None:
+        self._rows, self._measure = rows, measure
+        self._places: dict[str, int] = {}
+        self._values = np.empty((0, 0), np.float32)
 
-    return pairwise(left, right, term)
+    def between(self, left: Images, right: Images) -> np.ndarray:
+        keys = {*left.keys, *right.keys}
+        if len(keys | self._places.keys()) > _MOST_IMAGES:
+            return pairwise(self._rows(left), self._rows(right), self._measure)
+        for key in keys:
+            self._places.setdefault(key, len(self._places))
+        if added := len(self._places) - len(self._values):
+            self._values = np.pad(self._values, (0, added), constant_values=np.nan)
+        down, across = (np.array([self._places[key] for key in images.keys]) for images in (left, right))
+        # New images first: filling their rows fills their columns too, which would leave a gap in every row.
+        for share_unknown in (0.5, 0):
+            unknown = np.isnan(self._values[np.ix_(down, across)])
+            rows = np.flatnonzero(unknown.mean(axis=1) > share_unknown)
+            if len(rows):
+                columns = np.flatnonzero(unknown[rows].any(axis=0))
+                block = pairwise(self._rows(left.take(rows)), self._rows(right.take(columns)), self._measure)
+                self._values[np.ix_(down[rows], across[columns])] = block
+                self._values[np.ix_(across[columns], down[rows])] = block.T
+        return self._values[np.ix_(down, across)]

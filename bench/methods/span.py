@@ -4,13 +4,8 @@ An L2-regularised linear model's weights lie in the span of its training rows. I
 that span, the problem and its solution are the same, with no more features than rows.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
-from torch import Tensor
-
-from bench.methods.pairwise import inner_products
 
 MAX_ROWS = 8000
 """Past this, the basis, whose cost is cubic in the rows, is dearer than the fits that it shortens."""
@@ -20,21 +15,24 @@ def pays(rows: int, features: int) -> bool:
     return 2 * rows <= features and rows <= MAX_ROWS
 
 
-@dataclass(frozen=True)
 class Span:
-    coordinates: np.ndarray
-    """Of the training rows. The columns are orthogonal; if centred, they are the principal components."""
-    _basis: Tensor
-    _centred: bool
+    def __init__(self, products: np.ndarray, *, centred: bool) -> None:
+        """From the rows' inner products. Centring changes nothing for a model whose intercept is not penalised."""
+        self._means = products.mean(axis=0, dtype=float) if centred else None
+        values, vectors = (part.numpy() for part in torch.linalg.eigh(torch.from_numpy(self._centred(products))))
+        values, vectors = values[::-1].clip(1e-30), vectors[:, ::-1]
+        rank = (values > 1e-9 * values[0]).sum()
+        roots, vectors = np.sqrt(values[:rank]), vectors[:, :rank]
+        self.coordinates = vectors * roots
+        """Of the training rows. If centred, the columns are their principal components."""
+        self._basis = vectors / roots
 
-    @classmethod
-    def of(cls, rows: Tensor, *, centred: bool) -> "Span":
-        """Centring changes nothing for a model whose intercept is not penalised, and helps its solver."""
-        values, vectors = torch.linalg.eigh(inner_products(rows, rows, centred=centred))
-        values, vectors = values.flip(0).clamp_min(1e-30), vectors.flip(1)
-        rank = int((values > 1e-9 * values[0]).sum())
-        roots, vectors = values[:rank].sqrt(), vectors[:, :rank]
-        return cls((vectors * roots).numpy(), vectors / roots, centred)
+    def project(self, products: np.ndarray) -> np.ndarray:
+        """From the inner products of other rows with the training rows."""
+        return self._centred(products) @ self._basis
 
-    def project(self, queries: Tensor, rows: Tensor) -> np.ndarray:
-        return (inner_products(queries, rows, centred=self._centred) @ self._basis).numpy()
+    def _centred(self, products: np.ndarray) -> np.ndarray:
+        if self._means is None:
+            return products.astype(float)
+        shifted = products - self._means
+        return shifted - shifted.mean(axis=1, keepdims=True)

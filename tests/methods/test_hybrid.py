@@ -13,8 +13,9 @@ from bench.methods import span
 from bench.methods.base import Context
 from bench.methods.features import Extractor
 from bench.methods.lookup import create_method, find_method
+from bench.methods.pairwise import PairTable, pairwise
 from bench.runner.plan import usual_space
-from helpers import load
+from helpers import blank_data, load
 
 
 @pytest.fixture
@@ -62,9 +63,29 @@ def test_knn_is_scikit_learns(compared, metric, vote):
 def test_centred_coordinates_are_principal_components():
     rows, queries = torch.randn(30, 5000, generator=torch.Generator().manual_seed(0)).add(3).split([20, 10])
     theirs = PCA(5, svd_solver="full").fit(rows).transform(queries)
-    np.testing.assert_allclose(
-        np.abs(span.Span.of(rows, centred=True).project(queries, rows)[:, :5]), np.abs(theirs), atol=1e-2
-    )
+    ours = span.Span(pairwise(rows, rows, "product"), centred=True).project(pairwise(queries, rows, "product"))
+    np.testing.assert_allclose(np.abs(ours[:, :5]), np.abs(theirs), atol=1e-2)
+
+
+@pytest.mark.parametrize("measure", ["product", "manhattan", "euclidean", "cosine"])
+def test_a_table_of_pairs_computes_each_once_and_its_history_changes_nothing(measure):
+    features = torch.rand(40, 5000, generator=torch.Generator().manual_seed(0)).bfloat16()
+    images, loaded = blank_data([0] * 40).images, []
+
+    def rows(some):
+        loaded.append(len(some))
+        return features[[images.ids.index(image) for image in some.ids]]
+
+    table, random = PairTable(rows, measure), np.random.default_rng(0)
+    for _ in range(12):
+        left, right = np.split(random.permutation(40)[:30], [9])
+        assert np.array_equal(
+            table.between(images.take(left), images.take(right)), pairwise(features[left], features[right], measure)
+        )
+    table.between(images, images)
+    loaded.clear()
+    table.between(images.take([3, 1]), images)
+    assert not loaded
 
 
 def test_tall_data_is_not_reduced():
