@@ -12,16 +12,17 @@ from bench.data.images import Images
 Metric = Literal["manhattan", "euclidean", "cosine"]
 Measure = Metric | Literal["product"]
 
-_COLUMNS = 1024
-"""Features taken at a time, which bounds memory."""
+_BLOCK = 1024
+"""Features, and images, taken at a time, which bounds memory."""
 _MOST_IMAGES = 10_000
+"""A table that would grow past this starts again."""
 
 
 def pairwise(left: Tensor, right: Tensor, measure: Measure) -> np.ndarray:
     """Summed in float64 and rounded to float32, so that a pair's value does not depend on the other rows."""
     total = torch.zeros(len(left), len(right), dtype=torch.float64)
     mine, theirs = total.new_zeros(len(left), 1), total.new_zeros(len(right))
-    for one, other in zip(left.split(_COLUMNS, 1), right.split(_COLUMNS, 1), strict=True):
+    for one, other in zip(left.split(_BLOCK, 1), right.split(_BLOCK, 1), strict=True):
         if measure == "manhattan":
             total += torch.cdist(one.float().contiguous(), other.float().contiguous(), p=1)
             continue
@@ -48,7 +49,7 @@ class PairTable:
     def between(self, left: Images, right: Images) -> np.ndarray:
         keys = {*left.keys, *right.keys}
         if len(keys | self._places.keys()) > _MOST_IMAGES:
-            return pairwise(self._rows(left), self._rows(right), self._measure)
+            self._places, self._values = {}, self._values[:0, :0]
         for key in keys:
             self._places.setdefault(key, len(self._places))
         if added := len(self._places) - len(self._values):
@@ -56,11 +57,15 @@ class PairTable:
         down, across = (np.array([self._places[key] for key in images.keys]) for images in (left, right))
         # New images first: filling their rows fills their columns too, which would leave a gap in every row.
         for share_unknown in (0.5, 0):
-            unknown = np.isnan(self._values[np.ix_(down, across)])
-            rows = np.flatnonzero(unknown.mean(axis=1) > share_unknown)
-            if len(rows):
-                columns = np.flatnonzero(unknown[rows].any(axis=0))
-                block = pairwise(self._rows(left.take(rows)), self._rows(right.take(columns)), self._measure)
-                self._values[np.ix_(down[rows], across[columns])] = block
-                self._values[np.ix_(across[columns], down[rows])] = block.T
+            for rows in _blocks(np.isnan(self._values[np.ix_(down, across)]).mean(axis=1) > share_unknown):
+                mine = self._rows(left.take(rows))
+                for columns in _blocks(np.isnan(self._values[np.ix_(down[rows], across)]).any(axis=0)):
+                    block = pairwise(mine, self._rows(right.take(columns)), self._measure)
+                    self._values[np.ix_(down[rows], across[columns])] = block
+                    self._values[np.ix_(across[columns], down[rows])] = block.T
         return self._values[np.ix_(down, across)]
+
+
+def _blocks(wanted: np.ndarray) -> list[np.ndarray]:
+    indices = np.flatnonzero(wanted)
+    return [indices[start : start + _BLOCK] for start in range(0, len(indices), _BLOCK)]

@@ -109,6 +109,7 @@ def _tune_and_fit(job: Job, fold: int, train: Labelled, device: str, scratch: Pa
             (scratch / "trials.json").unlink()  # they may succeed on another device
             raise BenchError(f"Every trial of fold {fold} failed ({trials[0].error}). Change --set or --space.")
         params |= best.params
+        context.memo.clear()  # it is all of the inner splits
     recorder = Recorder(None, on_point)
     model = method.fit(train, params, replace(context, report=recorder.record, charge=recorder.charge))
     return _Fitted(model, params, trials, recorder)

@@ -68,8 +68,9 @@ def test_centred_coordinates_are_principal_components():
 
 
 @pytest.mark.parametrize("measure", ["product", "manhattan", "euclidean", "cosine"])
-def test_a_table_of_pairs_computes_each_once_and_its_history_changes_nothing(measure):
-    features = torch.rand(40, 5000, generator=torch.Generator().manual_seed(0)).bfloat16()
+def test_a_table_of_pairs_computes_each_once_and_its_history_changes_nothing(measure, monkeypatch):
+    monkeypatch.setattr("bench.methods.pairwise._BLOCK", 16)
+    features = torch.rand(40, 500, generator=torch.Generator().manual_seed(0)).bfloat16()
     images, loaded = blank_data([0] * 40).images, []
 
     def rows(some):
