@@ -60,7 +60,7 @@ def load(source, side=32, min_groups=2, **options):
 
 def blank_data(labels, groups=None):
     ids = tuple(digest(index) for index in range(len(labels)))
-    images = Images(ids, ids, np.zeros((len(labels), 1, 1, 1), np.uint8))
+    images = Images(ids, ids, (np.zeros((1, 1, 1), np.uint8),) * len(ids), 1)
     return Labelled(images, np.array(labels), np.array(groups or range(len(labels))), max(labels) + 1)
 
 

@@ -117,13 +117,11 @@ def _small_classes(
 
 
 def _labelled(pictures: list[Picture], classes: list[str], groups: np.ndarray) -> Labelled:
-    pixels = np.empty((len(pictures), *max(picture.pixels.shape for picture in pictures)), np.uint8)
-    for index, picture in enumerate(pictures):
-        pixels[index] = picture.pixels
     images = Images(
         tuple(picture.id for picture in pictures),
         tuple(digest_bytes(picture.pixels.tobytes()) for picture in pictures),
-        pixels,
+        tuple(picture.pixels for picture in pictures),
+        max(len(picture.pixels) for picture in pictures),
     )
     _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
     renumbered = np.argsort(np.argsort(first))[inverse]  # as if the images left out had never been there

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -16,17 +17,25 @@ class Images:
     """The first 16 hex digits of each file's SHA-256."""
     keys: tuple[str, ...]
     """A digest of each picture's pixels, for caches."""
-    pixels: np.ndarray
-    """uint8, shaped (images, channels, side, side), with one channel if the whole dataset is grey."""
+    pictures: tuple[np.ndarray, ...]
+    """uint8, each shaped (1 or 3, side, side). Subsets share them, so a split copies no pixels."""
+    channels: int
+    """One if the whole dataset is grey."""
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @cached_property
+    def pixels(self) -> np.ndarray:
+        """uint8, shaped (images, channels, side, side)."""
+        return np.stack([np.broadcast_to(one, (self.channels, *one.shape[1:])) for one in self.pictures])
 
     def take(self, indices: Indices) -> "Images":
         return Images(
             tuple(self.ids[i] for i in indices),
             tuple(self.keys[i] for i in indices),
-            self.pixels[np.asarray(indices, dtype=int)],
+            tuple(self.pictures[i] for i in indices),
+            self.channels,
         )
 
 

@@ -38,8 +38,11 @@ class PixelViews:
         self.images, self.maps, self.size, self.runtime = images, maps, size, runtime
         self.shape, self.index_device = maps.shape[:2], runtime.device
         self.nearest_fill = aug in NEAREST_FILL
-        self._pixels = torch.from_numpy(images.pixels).to(runtime.device)
         self._maps = torch.from_numpy(np.ascontiguousarray(maps)).to(runtime.device)
+
+    @functools.cached_property
+    def _pixels(self) -> Tensor:
+        return torch.from_numpy(self.images.pixels).to(self.runtime.device)
 
     def load(self, images: Tensor, views: Tensor) -> Tensor:
         pixels = self._pixels[images] / 255

@@ -53,7 +53,8 @@ def preflight(plan: Plan, remaining: int) -> Schedule:
         fetch(backbone, weights)
 
     cost = _cost_a_fold(plan, method, devices[0])
-    needed = cost.memory + _PROCESS_BYTES + 3 * plan.dataset.labelled.images.pixels.nbytes
+    images = plan.dataset.labelled.images
+    needed = cost.memory + _PROCESS_BYTES + 3 * len(images) * images.channels * images.pictures[0][0].nbytes
     fitting = int(0.85 * psutil.virtual_memory().total // needed)
     if not fitting and not request.ray:
         raise BenchError(

@@ -35,7 +35,9 @@ def reachable_images(*roots):
         if id(value := waiting.pop()) not in seen and not callable(value):
             seen.add(id(value))
             if isinstance(value, Images):
-                assert value.pixels.base is None  # a view would carry the whole dataset
+                assert len(value.pictures) == len(value.pixels) == len(value.ids)
+                # A view of a larger array would carry other images.
+                assert all(one.base is None or np.size(one.base) == one.size for one in value.pictures)
                 ids |= set(value.ids)
             waiting += gc.get_referents(value)
     return ids
