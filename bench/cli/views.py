@@ -83,8 +83,8 @@ def show_comparison(comparison: "Comparison") -> None:
     )
     lines += [[name, f"p {p_text(test.p)}"] for name, test in comparison.tests.items()]
     if posterior := comparison.posterior:
-        odds = f"{one} better {posterior.better:.0%}, within one point {posterior.within:.0%}, "
-        odds += f"{other} better {posterior.worse:.0%}"
+        odds = f"{one} better {posterior.better:.1%}, within one point {posterior.within:.1%}, "
+        odds += f"{other} better {posterior.worse:.1%}"
         lines.append(["Bayesian correlated t-test", odds])
     print_table(["protocol", comparison.protocol], lines)
     print(f"\n{comparison.verdict}")

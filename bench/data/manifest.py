@@ -105,7 +105,7 @@ def _entry(row: list[str], width: int, columns: dict[str, int], folder: Path) ->
 def _box(cells: list[str]) -> Box | None:
     if not any(cells):
         return None
-    if not all(re.fullmatch(r"\d+([.,]\d+)?", cell) for cell in cells):
+    if not all(re.fullmatch(r"\d+([.,]\d+)?([eE][+-]?0?\d)?", cell) for cell in cells):
         raise ValueError(f"has the crop box {cells}; give four numbers of pixels, or none")
     if unclear := [cell for cell in cells if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", cell)]:
         raise ValueError(f"has {unclear[0]}, which may be thousands or a fraction; write whole pixels")

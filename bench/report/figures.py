@@ -73,27 +73,20 @@ def cost_figure(ranking: Sequence[Ranked]) -> str:
     for entry, seconds in zip(ranking, costs, strict=True):
         unbeaten = seconds <= min(costs[: entry.rank])
         place, colour = (seconds, 100 * entry.row.accuracy), BLUE if unbeaten else GREY
-        axes.scatter(*place, 24, colour, marker="o" if entry.row.cost[1] == "CPU" else "^")
-        label = _names([entry])[0] if unbeaten else str(entry.rank)
-        axes.annotate(
-            label,
-            place,
-            (-4, 4) if unbeaten else (4, -3),
-            textcoords="offset points",
-            fontsize=7,
-            color=colour,
-            ha="right" if unbeaten else "left",
-        )
+        marker = "o" if entry.row.cost[1] == "CPU" else "^"
+        axes.scatter(*place, 24, colour, marker=marker, label=_names([entry])[0] if unbeaten else None)
+        axes.annotate(str(entry.rank), place, (4, -3), textcoords="offset points", fontsize=7, color=colour)
+    axes.legend(title="No cheaper row is better", loc="upper left", bbox_to_anchor=(1, 1))
     ticks = {1: "1 s", 10: "10 s", 60: "1 min", 600: "10 min", 3600: "1 h", 36_000: "10 h", 360_000: "100 h"}
     axes.set_xscale("log")
     axes.set_xticks(list(ticks), list(ticks.values()))
     axes.minorticks_off()
     axes.set(
-        xlim=(min(costs) / 12, max(costs) * 2),
+        xlim=(min(costs) / 2, max(costs) * 2),
         xlabel="cost: time of a core (●) or a GPU (▲)",
         ylabel="accuracy, %",
     )
-    axes.set_title("Blue: no cheaper row is more accurate. Numbers are ranks.", loc="left")
+    axes.set_title("Numbers are ranks", loc="left")
     axes.grid()
     return to_svg(figure)
 

@@ -80,7 +80,7 @@ def _classes(row: Row) -> str:
         ]
         for at, name in enumerate(row.classes)
     ]
-    return table(["class", "predictions", "precision", "recall", "F1", "AUC"], lines)
+    return table(["class", "tested", "precision", "recall", "F1", "AUC"], lines)
 
 
 def _tuned_names(row: Row) -> list[str]:

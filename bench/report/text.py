@@ -16,7 +16,9 @@ NOTHING = "–"
 def escape(value: object) -> str:
     text = " ".join(str(value).split())
     text = re.sub(r"[\\`*\[\]<>|~&$#!]|(?<![^\W_])_|_(?![^\W_])", lambda match: "\\" + match[0], text)
-    return re.sub(r"(?<=www)\.|:(?=//|\w+:)|@", lambda match: f"&#8203;{match[0]}&#8203;", text)  # autolinks, emoji
+    return re.sub(
+        r"(?<=www)\.|:(?=//|\w+:)|(?<!\w)@|@(?=[\w-]+\.)", lambda match: f"&#8203;{match[0]}&#8203;", text
+    )  # autolinks, emoji
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], left: Sequence[int] = (0,)) -> str:
