@@ -117,7 +117,14 @@ def _sultan_t_tests(rows: Sequence[Row]) -> list[str]:
                 *(np.concatenate([row.fold_scores(name) for name in names]) for row in (proposed, other))
             )
             pair = " against ".join(f"{escape(row.name)} (`{row.spec.budget}`)" for row in (proposed, other))
-            lines.append([pair, published, f"{pooled.p:.2g}", p_text(run_test(CORRECTED_T, proposed, other).p)])
+            lines.append(
+                [
+                    pair,
+                    published,
+                    f"{pooled.p:.2g}" if pooled else NOTHING,
+                    p_text(run_test(CORRECTED_T, proposed, other).p),
+                ]
+            )
     note = (
         "Its Table 14 takes four metrics on ten folds as 40 independent values, which overstates significance. "
         "That test ranks nothing here."

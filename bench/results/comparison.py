@@ -37,7 +37,8 @@ def run_test(name: str, one: Row, other: Row) -> significance.Test:
     if name == MCNEMAR:  # by group, since a patient's images are not independent
         return significance.sign_test(group_scores(one)[0] - group_scores(other)[0])
     test = significance.corrected_t_test if name == CORRECTED_T else significance.five_by_two_test
-    return test(one.fold_scores() - other.fold_scores())
+    # Folds that all differ by the same amount have no t, so the images decide.
+    return test(one.fold_scores() - other.fold_scores()) or significance.Test(None, run_test(MCNEMAR, one, other).p)
 
 
 def adjusted_p(pairs: Sequence[tuple[Row, Row]]) -> list[float]:
@@ -80,6 +81,7 @@ def p_text(p: float) -> str:
 def _verdict(one: Row, other: Row, interval: Interval, tests: dict[str, significance.Test]) -> str:
     if tests:
         name, test = next(iter(tests.items()))
+        name = f"{MCNEMAR}, as the folds do not vary" if test.statistic is None else name
         apart, evidence = test.p < ALPHA, f"{name}, p {'= ' * (test.p >= 0.001)}{p_text(test.p)}"
     else:
         apart = interval.low > 0 or interval.high < 0

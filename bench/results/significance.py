@@ -1,4 +1,4 @@
-"""Significance tests, all two-sided, on paired differences in score."""
+"""Significance tests, all two-sided, on paired differences in score. Without variance, a t-test gives None."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -32,15 +32,15 @@ def sign_test(differences: np.ndarray) -> Test:
     return Test(fewer, min(1.0, 2 * float(bdtr(fewer, wins + losses, 0.5))) if wins + losses else 1.0)
 
 
-def corrected_t_test(differences: np.ndarray) -> Test:
+def corrected_t_test(differences: np.ndarray) -> Test | None:
     """Nadeau and Bengio (2003), for one k-fold cross-validation, whose training sets overlap."""
-    return _t_test(differences.mean(), _corrected_error(differences), len(differences) - 1, differences)
+    return _t_test(differences.mean(), _corrected_error(differences), len(differences) - 1)
 
 
-def five_by_two_test(differences: np.ndarray) -> Test:
+def five_by_two_test(differences: np.ndarray) -> Test | None:
     """Dietterich (1998), on ten differences in the order of the repeats."""
     repeats = differences.reshape(5, 2)
-    return _t_test(repeats[0, 0], np.sqrt(repeats.var(axis=1, ddof=1).mean()), 5, repeats.mean(axis=1))
+    return _t_test(repeats[0, 0], np.sqrt(repeats.var(axis=1, ddof=1).mean()), 5)
 
 
 def correlated_posterior(differences: np.ndarray, rope: float = 0.01) -> Posterior:
@@ -52,10 +52,10 @@ def correlated_posterior(differences: np.ndarray, rope: float = 0.01) -> Posteri
     return Posterior(below, not_above - below, 1 - not_above)
 
 
-def pooled_t_test(one: np.ndarray, other: np.ndarray) -> Test:
+def pooled_t_test(one: np.ndarray, other: np.ndarray) -> Test | None:
     """Sultan's: Student's test on equally many values taken as independent. It overstates significance."""
     error = np.sqrt((one.var(ddof=1) + other.var(ddof=1)) / len(one))
-    return _t_test(one.mean() - other.mean(), error, 2 * len(one) - 2, one - other)
+    return _t_test(one.mean() - other.mean(), error, 2 * len(one) - 2)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -70,8 +70,5 @@ def _corrected_error(differences: np.ndarray) -> float:
     return float(np.sqrt(differences.var(ddof=1) * (1 / k + 1 / (k - 1))))
 
 
-def _t_test(effect: float, error: float, freedom: int, differences: np.ndarray) -> Test:
-    """Without variance there is no t. The differences' signs are then all the evidence there is."""
-    if error < _ZERO:
-        return Test(None, sign_test(differences).p)
-    return Test(float(effect / error), t_to_p(effect / error, freedom))
+def _t_test(effect: float, error: float, freedom: int) -> Test | None:
+    return None if error < _ZERO else Test(float(effect / error), t_to_p(effect / error, freedom))

@@ -78,6 +78,14 @@ def test_compare_uses_the_protocols_tests(protocol, folds, tests):
     assert "are not distinguished" in bench.compare("a", "a").verdict
 
 
+@pytest.mark.parametrize(("size", "p", "verdict"), [(30, 0, "is more accurate"), (1, 0.125, "not distinguished")])
+def test_folds_without_variance_are_judged_by_their_images(size, p, verdict):
+    stored(made_up_result("a", 1, folds=4, size=size), made_up_result("b", 0, folds=4, size=size))
+    comparison = bench.compare("a", "b")
+    assert next(iter(comparison.tests.values())) == (None, pytest.approx(p))
+    assert verdict in comparison.verdict and "McNemar" in comparison.verdict
+
+
 def test_the_command_ends_in_one_sentence_and_refuses_other_folds():
     stored(made_up_result("a"), made_up_result("b"), made_up_result("c", split_seed=1))
     assert cli("compare", "a", "b").stdout.splitlines()[-1].startswith("a+none and b+none are not distinguished")

@@ -61,11 +61,9 @@ def test_the_pooled_test_is_students(seed):
 @pytest.mark.filterwarnings("error")
 def test_equal_rows_and_zero_variance():
     equal, constant = np.zeros(10), np.full(10, 0.9) - 0.85
-    for test in (ours.corrected_t_test, ours.five_by_two_test, ours.sign_test, lambda d: ours.pooled_t_test(d, d)):
-        assert test(equal).p == 1
-    assert ours.corrected_t_test(constant) == (None, pytest.approx(2 / 2**10))
-    assert ours.corrected_t_test(constant[:2]).p == pytest.approx(0.5)
-    assert ours.five_by_two_test(constant) == (None, pytest.approx(2 / 2**5))
+    for test in (ours.corrected_t_test, ours.five_by_two_test, lambda values: ours.pooled_t_test(values, equal)):
+        assert test(equal) is test(constant) is None
+    assert ours.sign_test(equal).p == 1
     assert ours.correlated_posterior(equal) == (0, 1, 0)
     assert ours.correlated_posterior(constant) == (0, 0, 1)
 
