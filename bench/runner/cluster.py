@@ -76,4 +76,5 @@ def _run(job: Job, weights: dict[str, bytes], fold: int, device: str, events: An
         if load_tensors(weights_path(identity)) is None:
             write_atomically(weights_path(identity), content)
     with tempfile.TemporaryDirectory() as scratch:
-        return run_fold(job, fold, choose_devices(device)[0], Path(scratch), events.put)
+        # Queue.put would wait for the queue, and Ray hands a waiting task's core to another fold.
+        return run_fold(job, fold, choose_devices(device)[0], Path(scratch), events.actor.put.remote)

@@ -89,10 +89,11 @@ def test_a_ray_cluster_that_loses_a_worker(serial, tmp_path, monkeypatch):
     with file_server(tmp_path) as sink, ray_cluster(tmp_path / "node", sink) as (address, head):
         driver = subprocess.Popen([*BENCH, "run", *OPTIONS, "--ray", address, "--no-track"])
         wait_until(lambda: list(tmp_path.glob("node/tensors/*/*")) or driver.poll() is not None)
+        titles = {process: "".join(process.info["cmdline"] or ()) for process in psutil.process_iter(["cmdline"])}
         (worker,) = [
             process
             for process in head.children(recursive=True)
-            if "".join(process.cmdline()[:1]).startswith("ray::_run")
+            if titles.get(process, "").startswith("ray::_run") and not titles[process.parent()].startswith("ray::")
         ]
         worker.kill()
         assert driver.wait(timeout=240) == 0
