@@ -7,6 +7,7 @@ from typing import Any
 from bench.api.running import dry_run_request, run_request
 from bench.console import say
 from bench.data.sources import chosen_source, list_source
+from bench.engine.weight_names import PRETRAINED
 from bench.errors import BenchError
 from bench.methods.lookup import find_method
 from bench.results.schema import Result
@@ -50,7 +51,7 @@ def fetch(*names: str, data: str | Path | None = None) -> None:
     backbones = set()
     for request in requests:
         if (info := find_method(request.method)).backbones:
-            backbones.update(weight_sources(info, request.set.get("weights", "pretrained")))
+            backbones.update(weight_sources(info, request.set.get("weights", PRETRAINED)))
     steps: list[tuple[Any, tuple[str, ...]]] = [(list_source, (source,)) for source in sorted(sources)]
     failures = []
     for step, arguments in steps + [(weights.fetch, backbone) for backbone in sorted(backbones)]:

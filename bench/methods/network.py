@@ -21,11 +21,10 @@ from bench.hashing import derive_seed, digest
 from bench.methods.base import Context, Model
 
 
-class Branch(nn.Module):
+class Branch:
     """The part of a backbone that learns, up to its pooled features, and what it is fed."""
 
     def __init__(self, name: str, weights: str, recipe: Recipe, aug: str, runtime: Runtime) -> None:
-        super().__init__()
         self.name, self.weights, self.recipe, self.aug, self.runtime = name, weights, recipe, aug, runtime
         self.backbone = backbone = load_backbone(name, weights, recipe.image_size)
         self.cached = recipe.layers == "last" and backbone.is_cut

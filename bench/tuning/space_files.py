@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 
+from bench.engine.weight_names import PRETRAINED
 from bench.errors import BenchError, explain
 from bench.files import read_yaml
 from bench.results.schema import Budget
@@ -50,7 +51,7 @@ def own_space(path: Path, budget: Budget, usual: Space) -> tuple[Space, dict[str
         space = _with_options(usual.untuned().overridden(section.params), section)
     except BenchError as error:
         raise BenchError(f"{path}: {error}") from error
-    if "weights" in section.params and section.params["weights"] != "pretrained":
+    if "weights" in section.params and section.params["weights"] != PRETRAINED:
         raise BenchError(f"{path}: weights are not part of a search space. Use --set weights=FILE.")
     written = {name: item for name, item in space.dump().items() if name in section.params and name != "weights"}
     return space, section.model_dump(exclude_none=True) | {"params": written}
