@@ -8,7 +8,10 @@ if TYPE_CHECKING:
     from bench.api.analysis import export as export
     from bench.api.checking import check as check
     from bench.api.demonstration import demo as demo
+    from bench.api.fitting import fit as fit
     from bench.api.listing import list_methods as list_methods
+    from bench.api.predicting import enroll as enroll
+    from bench.api.predicting import predict as predict
     from bench.api.publishing import leaderboard as leaderboard
     from bench.api.running import dry_run as dry_run
     from bench.api.running import learning_curve as learning_curve
@@ -31,7 +34,9 @@ _EXPORTS = {
     "api.analysis": ("compare", "export"),
     "api.checking": ("check",),
     "api.demonstration": ("demo",),
+    "api.fitting": ("fit",),
     "api.listing": ("list_methods",),
+    "api.predicting": ("enroll", "predict"),
     "api.publishing": ("leaderboard",),
     "api.running": ("dry_run", "learning_curve", "run"),
     "api.suites": ("fetch", "suite"),

@@ -5,8 +5,7 @@ from pathlib import Path
 from bench.data.scan import THUMBNAIL, scan
 from bench.data.sources import chosen_source
 from bench.errors import BenchError
-from bench.files import write_atomically
-from bench.report.text import to_csv
+from bench.report.text import write_csv
 from bench.results.comparison import Comparison, compare_rows
 from bench.results.rows import find_row, rows_of
 from bench.results.store import Store
@@ -41,6 +40,5 @@ def export(name: str, out: str | Path = "predictions.csv", *, data: str | Path |
                 ]
                 lines += [[path, *cells] for path in paths[image]]
     header = ["path", "fold", "label", "predicted", "correct", "seed", *(f"p({name})" for name in classes)]
-    # With a byte-order mark, spreadsheets read names in any script.
-    write_atomically(out, to_csv(header, sorted(lines, key=lambda line: line[:2])).encode("utf-8-sig", "replace"))
+    write_csv(out, header, sorted(lines, key=lambda line: line[:2]))
     return out

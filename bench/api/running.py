@@ -21,17 +21,20 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
+def request_of(*args: Any, **options: Any) -> Request:
+    try:
+        return Request(*args, **options)
+    except ValidationError as error:
+        raise BenchError(f"Invalid option ({explain(error)}).") from error
+
+
 def _taking_options_of(build: Callable[P, Request]) -> Callable[[Callable[[Request], T]], Callable[P, T]]:
     """Gives a function of a request the request's own arguments, so that they are listed once."""
 
     def decorate(function: Callable[[Request], T]) -> Callable[P, T]:
         @functools.wraps(build, assigned=(), updated=())
         def call(*args: P.args, **options: P.kwargs) -> T:
-            try:
-                request = build(*args, **options)
-            except ValidationError as error:
-                raise BenchError(f"Invalid option ({explain(error)}).") from error
-            return function(request)
+            return function(request_of(*args, **options))
 
         call.__name__, call.__doc__ = function.__name__, function.__doc__
         return call
@@ -60,28 +63,31 @@ def learning_curve(shares: Sequence[float], **options: Any) -> list[Result]:
 
 def run_request(request: Request) -> Result:
     with contextlib.redirect_stdout(sys.stderr):  # what a method prints is progress too
-        plan = _announced(request)
-        if not request.track:
-            return execute(plan, lambda event: None)
-        tracker, interrupted = LiveTracker(plan.spec), True
-        try:
-            result = execute(plan, tracker)
-            interrupted = False
-        finally:
-            tracker.close(interrupted=interrupted)
-        return result
+        return run_plan(announced(request))
+
+
+def run_plan(plan: Plan) -> Result:
+    if not plan.request.track:
+        return execute(plan, lambda event: None)
+    tracker, interrupted = LiveTracker(plan.spec), True
+    try:
+        result = execute(plan, tracker)
+        interrupted = False
+    finally:
+        tracker.close(interrupted=interrupted)
+    return result
 
 
 def dry_run_request(request: Request) -> Spec:
     from bench.runner.preflight import preflight
 
-    plan = _announced(request)
+    plan = announced(request)
     folds = missing_folds(plan)
     say(f"{len(folds)} fold(s) to run, {preflight(plan, len(folds))}." if folds else "Already finished.")
     return plan.spec
 
 
-def _announced(request: Request) -> Plan:
+def announced(request: Request) -> Plan:
     plan = make_plan(request)
     left_out = (f"Left out: {problem}" for problem in plan.dataset.problems)
     for line in (*plan.dataset.notes, *left_out, describe_plan(plan)):

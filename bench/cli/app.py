@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 import bench
+from bench.cli import models
 from bench.cli import options as o
 from bench.cli.output import print_json, print_table
 from bench.errors import BenchError
@@ -199,6 +200,11 @@ def check(
 
     report = bench.check(data, protocol=protocol, out=out)
     print_json(report) if as_json else show_check(report)
+
+
+app.command()(models.fit)
+app.command()(models.predict)
+app.command()(models.enroll)
 
 
 def main() -> None:

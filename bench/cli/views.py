@@ -5,16 +5,19 @@ from typing import TYPE_CHECKING
 
 from bench.cli.output import print_table
 from bench.report.text import budget_text, cost, percent, span
-from bench.results.bootstrap import accuracy_interval
+from bench.results.bootstrap import Interval, accuracy_interval
 from bench.results.rows import rows_of
 from bench.results.schema import Result
 
 if TYPE_CHECKING:
     from bench.api.checking import CheckReport
+    from bench.api.predicting import PredictionReport
     from bench.api.publishing import Leaderboard
+    from bench.api.saving import Saved
     from bench.results.comparison import Comparison
 
 _SIZES_SHOWN = 5
+_CLASSES_SHOWN = 4
 
 
 def show_result(result: Result) -> None:
@@ -109,6 +112,35 @@ def show_check(report: "CheckReport") -> None:
         print(note)
     if report.contact_sheet:
         print(f"Contact sheet: {report.contact_sheet}")
+
+
+def show_saved(saved: "Saved") -> None:
+    from bench.models.card import decision_note
+
+    model = saved.description
+    figure = f"{percent(model.metrics['accuracy'])}% (95% interval {span(Interval(*model.interval))})"
+    print(f"Wrote {saved.folder}: {model.spec.name}, for {', '.join(model.all_classes)}.")
+    print(decision_note(model) or f"Under {model.spec.protocol}, its method's accuracy is {figure}.")
+    print(f"Its card is {saved.folder / 'README.md'}")
+
+
+def show_predictions(report: "PredictionReport") -> None:
+    predictions, metrics = report.predictions, report.metrics
+    classes = list(predictions[0].probabilities)
+    lines = []
+    for one in predictions:
+        likeliest = sorted(classes, key=lambda name: -one.probabilities[name])[:_CLASSES_SHOWN]
+        chances = ", ".join(f"{name} {percent(one.probabilities[name])}%" for name in likeliest)
+        answer = f"unsure: {one.unsure}" if one.unsure else one.predicted
+        lines.append([one.path, *[one.label or ""] * bool(metrics), answer, chances, one.explanation or ""])
+    print_table(["image", *["label"] * bool(metrics), "answer", "probabilities", "maps" * bool(lines[0][-1])], lines)
+    if metrics:
+        shown = {name: f"{percent(value)}{'%' * (value is not None)}" for name, value in metrics.items()}
+        print(
+            f"\nAgainst the labels: accuracy {shown['accuracy']}, balanced accuracy {shown['balanced_accuracy']}, "
+            f"macro F1 {shown['macro_f1']}. Sure of {shown['coverage']}, with accuracy {shown['covered_accuracy']}."
+        )
+    print("", *report.notes, sep="\n")
 
 
 def _listed(folds: list[int]) -> str:

@@ -1,6 +1,6 @@
 """The values that methods are handed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -37,6 +37,9 @@ class Images:
             tuple(self.pictures[i] for i in indices),
             self.channels,
         )
+
+    def batches(self, size: int) -> Iterator["Images"]:
+        return (self.take(range(len(self))[start : start + size]) for start in range(0, len(self), size))
 
 
 @dataclass(frozen=True)

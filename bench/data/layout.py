@@ -36,16 +36,28 @@ def is_system_file(name: str) -> bool:
     return name.startswith((".", "~$")) or name.casefold() in _SYSTEM_FILES
 
 
-def list_tree(files: Mapping[str, Callable[[], bytes]]) -> Listing:
-    """Entries for the files of a folder or an archive, given by their relative paths."""
+def label_in_name(file_name: str) -> str | None:
+    return tidy(named[1]) if (named := _NAMED.fullmatch(file_name)) else None
+
+
+def list_tree(files: Mapping[str, Callable[[], bytes]], *, need_labels: bool = True) -> Listing:
+    """Entries for the files of a folder or an archive, given by their relative paths.
+
+    Without `need_labels`, a layout that has two readings gives entries without labels, rather than an error.
+    """
     paths = sorted(p for p in files if not any(map(is_system_file, PurePosixPath(p).parts)))
     documents = [p for p in paths if _DOCUMENT.match(PurePosixPath(p).name)]
     folders = {p: list(PurePosixPath(p).parts[:-1]) for p in sorted(set(paths) - set(documents))}
-    splits = _peel(folders)
-    in_class_folders = any(folders.values())
-    by_name = {path: named[1] for path in folders if (named := _NAMED.fullmatch(PurePosixPath(path).name))}
-    if in_class_folders and len(by_name) == len(folders):
-        _refuse_two_readings({(name, parts[0]) for path, name in by_name.items() if (parts := folders[path])})
+    by_name = {path: label for path in folders if (label := label_in_name(PurePosixPath(path).name))}
+    try:
+        splits = _peel(folders)
+        in_class_folders = any(folders.values())
+        if in_class_folders and len(by_name) == len(folders):
+            _refuse_two_readings({(name, parts[0]) for path, name in by_name.items() if (parts := folders[path])})
+    except BenchError:
+        if need_labels:
+            raise
+        return Listing([Entry(path, files[path], None) for path in folders])
     entries = []
     for path, parts in folders.items():
         label = next(iter(parts), None) if in_class_folders else by_name.get(path)

@@ -28,22 +28,22 @@ _CROP_LIKE = re.compile(r"(crop|b?box).*|[xy][12]?")
 _HEADER_WITHIN_LINES = 30
 
 
-def list_manifest(manifest: Path) -> Listing:
+def list_manifest(manifest: Path, *, need_labels: bool = True) -> Listing:
     try:
         text = read_file(manifest).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise BenchError(f"{manifest} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
     try:
-        return _listing(text, manifest.parent)
+        return _listing(text, manifest.parent, ("path", "label") if need_labels else ("path",))
     except (ValueError, csv.Error) as error:
         raise BenchError(f"{manifest}: {error}.") from error
 
 
-def _listing(text: str, folder: Path) -> Listing:
+def _listing(text: str, folder: Path, needed: tuple[str, ...]) -> Listing:
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
         for header in reader:
-            if (columns := _columns(header)) or reader.line_num > _HEADER_WITHIN_LINES:
+            if (columns := _columns(header, needed)) or reader.line_num > _HEADER_WITHIN_LINES:
                 break
         else:
             continue
@@ -59,10 +59,10 @@ def _listing(text: str, folder: Path) -> Listing:
                 check_count(len(entries))
         unused = [name for at, name in enumerate(header) if name.strip() and at not in columns.values()]
         return Listing(entries, [f"The manifest's other columns are not used: {', '.join(unused)}."] if unused else [])
-    raise ValueError("no row names the columns; it needs 'path' and 'label', and may have 'patient'")
+    raise ValueError(f"no row names the columns; it needs {' and '.join(map(repr, needed))}, and may have 'patient'")
 
 
-def _columns(row: list[str]) -> dict[str, int]:
+def _columns(row: list[str], needed: tuple[str, ...]) -> dict[str, int]:
     """Where each known column is; nothing if this row is not the header."""
     cells = [re.sub(r"[\W_]", "", cell.casefold()) for cell in row]
     columns = {
@@ -71,7 +71,7 @@ def _columns(row: list[str]) -> dict[str, int]:
         for header in reversed(headers)
         if header in cells
     }
-    if not {"path", "label"} <= columns.keys():
+    if not set(needed) <= columns.keys():
         return {}
     if twice := [cells[at] for at in columns.values() if cells.count(cells[at]) > 1]:
         raise ValueError(f"two columns are called {twice[0]!r}; rename one")

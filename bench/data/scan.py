@@ -59,7 +59,7 @@ class Scan:
 
 
 @dataclass(frozen=True)
-class _File:
+class File:
     entry: Entry
     file_id: str
     dicom_patient: str | None
@@ -70,15 +70,11 @@ class _File:
 
 def scan(source: str, side: int) -> Scan:
     listing = list_source(source)
-    if 3 * len(listing.entries) * side**2 > psutil.virtual_memory().total:
-        raise BenchError(f"{len(listing.entries):,} images of {side} pixels do not fit in memory. Lower image_size.")
-    with warnings.catch_warnings(), ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # limits.py has the say
-        opened = list(pool.map(partial(_open, side=side), listing.entries))
-    problems = [item for item in opened if isinstance(item, str)]
-    files = [item for item in opened if isinstance(item, _File)]
+    opened, problems = open_entries(listing.entries, side)
+    files = [file for file in opened if not _label_problem(file.entry)]
+    problems += [f"{file.entry.path}: {problem}" for file in opened if (problem := _label_problem(file.entry))]
     use_dicom_ids, notes = _judge_dicom_ids(files)
-    by_id: dict[str, list[_File]] = {}
+    by_id: dict[str, list[File]] = {}
     for file in files:
         by_id.setdefault(digest(file.file_id, file.entry.box) if file.entry.box else file.file_id, []).append(file)
     pictures = []
@@ -93,19 +89,33 @@ def scan(source: str, side: int) -> Scan:
     return Scan(source, pictures, problems, listing.notes + notes)
 
 
-def _open(entry: Entry, side: int) -> _File | str:
+def open_entries(entries: list[Entry], side: int) -> tuple[list[File], list[str]]:
+    """Those that can be decoded, in order, and what is wrong with each of the others."""
+    if 3 * len(entries) * side**2 > psutil.virtual_memory().total:
+        raise BenchError(f"{len(entries):,} images of {side} pixels do not fit in memory. Lower image_size.")
+    with warnings.catch_warnings(), ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # limits.py has the say
+        opened = list(pool.map(partial(_open, side=side), entries))
+    return [item for item in opened if isinstance(item, File)], [item for item in opened if isinstance(item, str)]
+
+
+def _label_problem(entry: Entry) -> str | None:
+    if not entry.label:
+        return _NO_LABEL
+    if any(unicodedata.category(character) == "Cs" for character in entry.label):
+        return "its class's name is not valid text; rename it"
+    return None
+
+
+def _open(entry: Entry, side: int) -> File | str:
     try:
         data = entry.read()
         picture, patient = decode(data, entry.box)
     except Exception as error:  # decoders raise nearly every type on a damaged file
         reason = getattr(error, "strerror", None) or " ".join(str(error).split()) or type(error).__name__
         return f"{entry.path}: {reason}"
-    if not entry.label:
-        return f"{entry.path}: {_NO_LABEL}"
-    if any(unicodedata.category(character) == "Cs" for character in entry.label):
-        return f"{entry.path}: its class's name is not valid text; rename it"
     thumbnail = square(picture.convert("L"), THUMBNAIL)[0]
-    return _File(entry, digest_bytes(data), patient, picture.size, square(picture, side), thumbnail)
+    return File(entry, digest_bytes(data), patient, picture.size, square(picture, side), thumbnail)
 
 
 def _patient(text: str | None) -> str | None:
@@ -114,7 +124,7 @@ def _patient(text: str | None) -> str | None:
     return None if name in _PLACEHOLDER_IDS else name.lstrip("0") or "0"
 
 
-def _judge_dicom_ids(files: list[_File]) -> tuple[bool, list[str]]:
+def _judge_dicom_ids(files: list[File]) -> tuple[bool, list[str]]:
     ids = [_patient(f.dicom_patient) for f in files if f.dicom_patient is not None and not f.entry.patient]
     known = [patient for patient in ids if patient]
     notes = []
@@ -126,7 +136,7 @@ def _judge_dicom_ids(files: list[_File]) -> tuple[bool, list[str]]:
     return not constant, notes
 
 
-def _picture(image_id: str, same: list[_File], use_dicom_ids: bool) -> Picture:
+def _picture(image_id: str, same: list[File], use_dicom_ids: bool) -> Picture:
     first = same[0]
     patients = (_patient(f.entry.patient or (f.dicom_patient if use_dicom_ids else None)) for f in same)
     return Picture(

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from bench.data.entry import Listing, read_file
-from bench.data.layout import is_system_file, list_tree
+from bench.data.entry import read_file
+from bench.data.layout import is_system_file
 from bench.data.limits import MAX_ARCHIVE_BYTES, MAX_IMAGES, check_count, check_file_size
 from bench.errors import BenchError
 
 
-def list_folder(root: Path) -> Listing:
+def folder_files(root: Path) -> dict[str, Callable[[], bytes]]:
     def refuse(error: OSError) -> None:
         raise BenchError(f"Cannot list {error.filename}: {error.strerror}.")
 
@@ -25,10 +25,10 @@ def list_folder(root: Path) -> Listing:
             files[path.relative_to(root).as_posix()] = partial(read_file, path)
         if len(files) > 4 * MAX_IMAGES:  # too many, even if most are side files
             check_count(len(files))
-    return list_tree(files)
+    return files
 
 
-def list_zip(path: Path) -> Listing:
+def zip_files(path: Path) -> dict[str, Callable[[], bytes]]:
     try:
         archive = zipfile.ZipFile(path, metadata_encoding="utf-8")
     except zipfile.BadZipFile as error:
@@ -44,4 +44,4 @@ def list_zip(path: Path) -> Listing:
         with archive.open(member) as file:
             return file.read(member.file_size)
 
-    return list_tree({name: partial(read, m) for name, m in members.items() if not name.endswith("/")})
+    return {name: partial(read, m) for name, m in members.items() if not name.endswith("/")}

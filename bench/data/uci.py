@@ -9,7 +9,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from bench.console import say
-from bench.data.trees import list_zip
+from bench.data.layout import list_tree
+from bench.data.trees import zip_files
 from bench.errors import BenchError
 from bench.files import cache_folder
 
@@ -53,7 +54,7 @@ def _download(url: str, path: Path) -> None:
 
 def _is_genuine(path: Path) -> bool:
     try:
-        hashes = sorted({hashlib.sha256(entry.read()).hexdigest() for entry in list_zip(path).entries})
+        hashes = sorted({hashlib.sha256(entry.read()).hexdigest() for entry in list_tree(zip_files(path)).entries})
     except (BenchError, ValueError, zipfile.BadZipFile, zlib.error):
         return False
     return hashlib.sha256("".join(f"{line}\n" for line in hashes).encode()).hexdigest() == IMAGES_SHA256

@@ -26,7 +26,9 @@ class Backbone:
     The modules are shared by all who load this backbone: copy one before training it.
     """
 
-    early: nn.Module
+    model: Any
+    """The timm model, whose layers the three parts share."""
+    early: nn.Sequential
     """Takes pixels from 0 to 1. For a family that is not cut below, it only normalises them."""
     late: nn.Module
     pool: nn.Module
@@ -34,6 +36,12 @@ class Backbone:
     is_cut: bool
     channels_last: bool
     """Whether the channels are the feature map's last dimension, as in transformers."""
+
+
+def positions(maps: Tensor, channels_last: bool) -> Tensor:
+    """Any backbone's feature map as (images, positions, channels)."""
+    maps = maps.movedim(1, -1) if maps.ndim == 4 and not channels_last else maps
+    return maps.reshape(len(maps), -1, maps.shape[-1])
 
 
 class _Normalise(nn.Module):
@@ -74,6 +82,7 @@ def load_backbone(name: str, weights: str, image_size: int, normalise: bool = Tr
     first = _Normalise(config["mean"], config["std"]) if normalise else _Normalise((0.0,) * 3, (1.0,) * 3)
     early, late, pool = _cut(model)
     return Backbone(
+        model=model,
         early=nn.Sequential(first, *early),
         late=nn.Sequential(*late),
         pool=pool,

@@ -14,10 +14,12 @@ from bench.engine.hardware import Precision, choose_dtype, describe
 class Runtime:
     device: torch.device
     dtype: torch.dtype
+    cached: bool
+    """Whether frozen outputs are kept on disk. A saved model leaves no trace of the images that it is shown."""
 
     @classmethod
-    def of(cls, device: str, precision: Precision) -> "Runtime":
-        return cls(torch.device(device), choose_dtype(torch.device(device), precision))
+    def of(cls, device: str, precision: Precision, *, cached: bool = True) -> "Runtime":
+        return cls(torch.device(device), choose_dtype(torch.device(device), precision), cached)
 
     @property
     def signature(self) -> tuple[object, ...]:

@@ -12,9 +12,13 @@ from bench.files import write_atomically
 Tensors = dict[str, Tensor]
 
 
+def as_safetensors(tensors: Mapping[str, Tensor]) -> bytes:
+    return safetensors.torch.save({name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()})
+
+
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], *, durable: bool = False) -> int:
     """Gives the number of bytes written."""
-    body = safetensors.torch.save({name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()})
+    body = as_safetensors(tensors)
     write_atomically(path, _checksum(path, body) + body, durable=durable)
     return len(body)
 

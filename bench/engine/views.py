@@ -31,6 +31,10 @@ def every_pair(views: Views) -> tuple[Tensor, Tensor]:
     return flat // views.shape[1], flat % views.shape[1]
 
 
+def resized(pixels: Tensor, size: int) -> Tensor:
+    return pixels if pixels.shape[-1] == size else F.interpolate(pixels, size, mode="bilinear", antialias=True)
+
+
 class PixelViews:
     """Images stay on the device as uint8, and a view is computed when it is drawn."""
 
@@ -45,9 +49,7 @@ class PixelViews:
         return torch.from_numpy(self.images.pixels).to(self.runtime.device)
 
     def load(self, images: Tensor, views: Tensor) -> Tensor:
-        pixels = self._pixels[images] / 255
-        if pixels.shape[-1] != self.size:
-            pixels = F.interpolate(pixels, self.size, mode="bilinear", antialias=True)
+        pixels = resized(self._pixels[images] / 255, self.size)
         return warp(pixels, self._maps[images, views], nearest_fill=self.nearest_fill)
 
     def key(self, image: int, view: int) -> tuple[object, ...]:
@@ -62,28 +64,30 @@ class FrozenViews:
     index_device = torch.device("cpu")
 
     def __init__(self, pixels: PixelViews, name: Sequence[object], network: Callable[[], nn.Module]) -> None:
-        self.shape, self._pixels, self._cache = pixels.shape, pixels, Cache()
+        self.shape, self._pixels, self._cache = pixels.shape, pixels, Cache() if pixels.runtime.cached else None
         self._network = functools.cache(lambda: pixels.runtime.frozen(network()))
         stem = digest(*name, *pixels.runtime.signature)
         self._keys = {(image, view): digest(stem, *pixels.key(image, view)) for image, view in np.ndindex(*self.shape)}
-        self._fill()
+        if self._cache:
+            self._fill(self._cache)
 
     def load(self, images: Tensor, views: Tensor) -> Tensor:
         pairs = list(zip(images.tolist(), views.tolist(), strict=True))
-        found = {pair: entry["output"] for pair in pairs if (entry := self._cache.get(self._keys[pair]))}
-        lost = [pair for pair in pairs if pair not in found]  # evicted or damaged
+        cache = self._cache
+        found = {pair: entry["output"] for pair in pairs if cache and (entry := cache.get(self._keys[pair]))}
+        lost = [pair for pair in pairs if pair not in found]  # never kept, evicted or damaged
         for start in range(0, len(lost), size := self._pixels.runtime.inference_batch):
             found |= self._compute(lost[start : start + size])
         outputs = torch.stack([found[pair] for pair in pairs]).to(self._pixels.runtime.device)
         return outputs.movedim(-1, 1) if outputs.ndim == 4 else outputs
 
-    def _fill(self) -> None:
+    def _fill(self, cache: Cache) -> None:
         # Each process takes its own order and looks again before each view, so several share the work.
         pairs = list(self._keys)
         random.Random().shuffle(pairs)
         batch = []
         for pair in pairs:
-            if self._keys[pair] not in self._cache:
+            if self._keys[pair] not in cache:
                 batch.append(pair)
             if batch and (len(batch) == self._pixels.runtime.inference_batch or pair == pairs[-1]):
                 self._compute(batch)
@@ -97,8 +101,9 @@ class FrozenViews:
         with torch.no_grad(), runtime.autocast():
             outputs = self._network()(inputs).to("cpu", runtime.dtype)
         outputs = outputs.movedim(1, -1) if outputs.ndim == 4 else outputs  # stored channels-last
-        for pair, output in zip(pairs, outputs, strict=False):
-            self._cache.put(self._keys[pair], {"output": output})
+        if self._cache:
+            for pair, output in zip(pairs, outputs, strict=False):
+                self._cache.put(self._keys[pair], {"output": output})
         return dict(zip(pairs, outputs, strict=False))
 
 

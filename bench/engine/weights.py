@@ -3,10 +3,14 @@
 import logging
 from pathlib import Path
 
+import safetensors.torch
+
 from bench.console import say
 from bench.engine.tensorfile import Tensors, load_tensors, save_tensors
 from bench.engine.weight_names import BY_CONTENT, NONE, identify, weights_path
 from bench.errors import BenchError
+
+_lent: dict[str, Path] = {}
 
 
 def fetch(backbone: str, weights: str) -> None:
@@ -17,7 +21,15 @@ def fetch(backbone: str, weights: str) -> None:
         save_tensors(weights_path(identity), state, durable=True)
 
 
+def lend(path: Path, sha256: str) -> str:
+    """Gives an identity under which this process reads a saved model's backbone where it lies."""
+    _lent[identity := f"saved-{sha256}"] = path
+    return identity
+
+
 def load_weights(identity: str) -> Tensors:
+    if identity in _lent:
+        return safetensors.torch.load_file(_lent[identity])
     if (state := load_tensors(weights_path(identity))) is None:
         raise BenchError(f"The cache has lost the weights {identity}. Run the same command again.")
     return state

@@ -11,6 +11,8 @@ import numpy as np
 from bench.data.images import Images, Labelled
 
 Params = Mapping[str, Any]
+State = dict[str, Any]
+"""What is saved of a model: torch tensors as safetensors, and all else with skops."""
 Report = Callable[[str, int, Mapping[str, float], np.ndarray | None], None]
 
 
@@ -55,6 +57,14 @@ class Model(ABC):
         """Shaped (images, features). Only for a method that sets `embeds`."""
         raise NotImplementedError
 
+    def scores_and_embeddings(self, images: Images) -> tuple[np.ndarray, np.ndarray]:
+        """Worth overriding where the two share work."""
+        return self.scores(images), self.embed(images)
+
+    def state(self) -> State:
+        """All that `Method.restore` needs to make this model again."""
+        return {"model": self}
+
 
 class Method(ABC):
     space: ClassVar[Mapping[str, Any]] = {}
@@ -67,6 +77,9 @@ class Method(ABC):
 
     @abstractmethod
     def fit(self, train: Labelled, params: Params, context: Context) -> Model: ...
+
+    def restore(self, state: State, params: Params, n_classes: int, context: Context) -> Model:
+        return state["model"]
 
     def check(self, params: Params) -> None:  # noqa: B027 (optional)
         """Raises ValueError for values that `fit` cannot take, so that a run fails before it trains."""

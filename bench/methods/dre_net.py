@@ -2,6 +2,8 @@
 
 import functools
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,9 +14,12 @@ from bench.data.images import Images, Labelled
 from bench.engine.loop import train as train_network
 from bench.engine.recipe import Recipe
 from bench.engine.runtime import Runtime
+from bench.engine.stages import StageMaps
+from bench.engine.tensorfile import Tensors
 from bench.engine.views import StoredViews
 from bench.hashing import derive_seed
-from bench.methods.base import Context, Model, Params
+from bench.methods.backbone_model import BackboneModel
+from bench.methods.base import Context, Model, Params, State
 from bench.methods.fine_tuned import FineTuned
 from bench.methods.neighbours import vote
 from bench.methods.network import Branch, Network, fine_tune, report_epoch, whole_epochs
@@ -79,23 +84,44 @@ class PcaKnn(_Joined):
     settings = _KnnSettings
 
     def fit(self, train: Labelled, params: Params, context: Context) -> Model:
-        network = self.joined(train, Recipe.model_validate(params), context)
-        return _PcaKnnModel(network, train, _KnnSettings.model_validate(params))
-
-
-class _PcaKnnModel(Model):
-    def __init__(self, network: Network, train: Labelled, settings: _KnnSettings) -> None:
         from sklearn.decomposition import PCA
 
-        features = network.embed(train.images)
-        self.pca = PCA(min(settings.components, *features.shape), random_state=0)
-        self.known = torch.from_numpy(self.pca.fit_transform(features))
-        self.network, self.labels, self.n_classes = network, train.labels, train.n_classes
-        self.k = settings.n_neighbors
+        network = self.joined(train, Recipe.model_validate(params), context)
+        settings, features = _KnnSettings.model_validate(params), network.embed(train.images)
+        pca = PCA(min(settings.components, *features.shape), random_state=0)
+        known = torch.from_numpy(pca.fit_transform(features))
+        return _PcaKnnModel(network, pca, known, train.labels, train.n_classes, settings.n_neighbors)
+
+    def restore(self, state: State, params: Params, n_classes: int, context: Context) -> Model:
+        network, k = self.restored_network(state, params, n_classes, context), params["n_neighbors"]
+        return _PcaKnnModel(network, state["pca"], state["known"], state["labels"], n_classes, k)
+
+
+@dataclass(frozen=True)
+class _PcaKnnModel(BackboneModel):
+    network: Network
+    pca: Any
+    known: torch.Tensor
+    labels: np.ndarray
+    n_classes: int
+    k: int
 
     def embed(self, images: Images) -> np.ndarray:
         return self.pca.transform(self.network.embed(images))
 
     def scores(self, images: Images) -> np.ndarray:
-        apart = pairwise(torch.from_numpy(self.embed(images)), self.known, "euclidean")
-        return vote(apart, self.labels, self.n_classes, self.k, by_distance=False)
+        return self.scores_and_embeddings(images)[0]
+
+    def scores_and_embeddings(self, images: Images) -> tuple[np.ndarray, np.ndarray]:
+        embeddings = self.embed(images)
+        apart = pairwise(torch.from_numpy(embeddings), self.known, "euclidean")
+        return vote(apart, self.labels, self.n_classes, self.k, by_distance=False), embeddings
+
+    def state(self) -> State:
+        return self.network.state() | {"pca": self.pca, "known": self.known, "labels": self.labels}
+
+    def backbone_weights(self) -> list[tuple[str, Tensors]]:
+        return self.network.backbone_weights()
+
+    def stage_maps(self, pixels: torch.Tensor, direction: np.ndarray) -> list[StageMaps]:
+        return self.network.stage_maps(pixels, direction @ self.pca.components_)

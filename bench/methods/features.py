@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from bench.data.images import Images
 from bench.engine.augment import fixed_views
-from bench.engine.backbone import load_backbone
+from bench.engine.backbone import Backbone, load_backbone, positions
 from bench.engine.runtime import Runtime
 from bench.engine.views import FrozenViews, PixelViews, every_pair
 from bench.methods.pairwise import Measure, PairTable
@@ -17,16 +17,20 @@ from bench.methods.pairwise import Measure, PairTable
 Pooling = Literal["flat", "avg", "max"]
 
 
-class _Positions(nn.Module):
-    """Any backbone's last map as (images, positions, channels)."""
+def pooled(maps: Tensor, pooling: Pooling | None) -> Tensor:
+    """From (images, positions, channels), which None keeps."""
+    if pooling in (None, "flat"):
+        return maps.flatten(1) if pooling else maps
+    return maps.float().mean(1) if pooling == "avg" else maps.float().amax(1)
 
-    def __init__(self, channels_last: bool) -> None:
+
+class _LastMap(nn.Module):
+    def __init__(self, backbone: Backbone) -> None:
         super().__init__()
-        self.channels_last = channels_last
+        self.layers, self.channels_last = nn.Sequential(backbone.early, backbone.late), backbone.channels_last
 
-    def forward(self, maps: Tensor) -> Tensor:
-        maps = maps.movedim(1, -1) if maps.ndim == 4 and not self.channels_last else maps
-        return maps.reshape(len(maps), -1, maps.shape[-1])
+    def forward(self, pixels: Tensor) -> Tensor:
+        return positions(self.layers(pixels), self.channels_last)
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Extractor:
     normalise: bool
     runtime: Runtime
 
-    def rows(self, images: Images, pooling: Pooling, aug: str = "none", views: int = 1) -> Tensor:
+    def rows(self, images: Images, pooling: Pooling | None, aug: str = "none", views: int = 1) -> Tensor:
         """A row for each view of each image, image by image. Flat rows keep the backbone's precision."""
         pixels = PixelViews(images, aug, fixed_views(aug, images.ids, views), self.image_size, self.runtime)
         table = FrozenViews(pixels, ("map", self.backbone, self.weights, self.normalise), self._network)
@@ -45,19 +49,17 @@ class Extractor:
         rows = torch.empty(0)
         for start in range(0, len(image_at), 32):
             batch = slice(start, start + 32)
-            maps = table.load(image_at[batch], view_at[batch]).cpu()
-            if pooling == "flat":
-                pooled = maps.flatten(1)
-            else:
-                pooled = maps.float().mean(1) if pooling == "avg" else maps.float().amax(1)
+            part = pooled(table.load(image_at[batch], view_at[batch]).cpu(), pooling)
             if start == 0:
-                rows = pooled.new_empty(len(image_at), pooled.shape[1])
-            rows[batch] = pooled
+                rows = part.new_empty(len(image_at), *part.shape[1:])
+            rows[batch] = part
         return rows
 
+    def loaded(self) -> Backbone:
+        return load_backbone(self.backbone, self.weights, self.image_size, self.normalise)
+
     def _network(self) -> nn.Module:
-        backbone = load_backbone(self.backbone, self.weights, self.image_size, self.normalise)
-        return nn.Sequential(backbone.early, backbone.late, _Positions(backbone.channels_last))
+        return _LastMap(self.loaded())
 
 
 @functools.lru_cache(maxsize=9)

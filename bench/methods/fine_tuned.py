@@ -5,9 +5,10 @@ from bench.engine.augment import count_views
 from bench.engine.backbone import load_backbone
 from bench.engine.recipe import Recipe
 from bench.engine.runtime import Runtime
+from bench.engine.tensorfile import under
 from bench.engine.workload import measure, seconds
-from bench.methods.base import Context, Cost, Method, Model, Params
-from bench.methods.network import fine_tune, views_an_epoch
+from bench.methods.base import Context, Cost, Method, Model, Params, State
+from bench.methods.network import Branch, Network, fine_tune, views_an_epoch
 from bench.methods.registry import MethodInfo
 
 
@@ -24,6 +25,18 @@ class FineTuned(Method):
     def fit(self, train: Labelled, params: Params, context: Context) -> Model:
         recipe = Recipe.model_validate(params)
         return fine_tune(self.backbones(recipe), train, recipe, context)
+
+    def restore(self, state: State, params: Params, n_classes: int, context: Context) -> Model:
+        return self.restored_network(state, params, n_classes, context)
+
+    def restored_network(self, state: State, params: Params, n_classes: int, context: Context) -> Network:
+        """The saved backbones are the `weights` of `params`."""
+        recipe = Recipe.model_validate(params)
+        runtime = Runtime.of(context.device, recipe.precision, cached=False)
+        branches = [Branch(name, weights, recipe, context.aug, runtime) for name, weights in self.backbones(recipe)]
+        network = Network(branches, n_classes, context.seed)
+        network.classifier.load_state_dict(under("classifier.", state))
+        return network.to(runtime.device)
 
     def check(self, params: Params) -> None:
         Recipe.model_validate(params)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 import torch
 
 from bench.methods.base import Params
@@ -17,6 +18,9 @@ class Head:
     """A fit's rough cost for each row and feature, for plans."""
     span: Literal["centred", "plain"] | None = None
     """How it may be solved in the span of its rows. liblinear penalises the intercept, so cannot centre."""
+    pack: Callable[[Any], Any] = lambda classifier: classifier
+    """From a fitted classifier to what is saved of it."""
+    unpack: Callable[[Any], Any] = lambda saved: saved
 
 
 def _pick(params: Params, *names: str) -> dict[str, Any]:
@@ -94,6 +98,19 @@ def _xgb(params: Params, seed: int) -> Any:
     return XGBClassifier(random_state=seed, n_jobs=torch.get_num_threads(), **_pick(params, *names))
 
 
+def _pack_xgb(classifier: Any) -> np.ndarray:
+    """XGBoost's own format, the only one that its later versions promise to read."""
+    return np.frombuffer(classifier.get_booster().save_raw("ubj"), np.uint8)
+
+
+def _unpack_xgb(saved: np.ndarray) -> Any:
+    from xgboost import XGBClassifier
+
+    classifier = XGBClassifier(n_jobs=torch.get_num_threads())
+    classifier.load_model(bytearray(saved))
+    return classifier
+
+
 HEADS = {
     "lr": Head(_lr, lambda _: 2e-7, "centred"),
     "lsvm": Head(_lsvm, lambda _: 5e-7, "plain"),
@@ -104,5 +121,5 @@ HEADS = {
     "dt": Head(_dt, lambda _: 2e-7),
     "gnb": Head(_gnb, lambda _: 2e-8),
     "bnb": Head(_bnb, lambda _: 2e-8),
-    "xgb": Head(_xgb, lambda params: 5e-9 * params["n_estimators"]),
+    "xgb": Head(_xgb, lambda params: 5e-9 * params["n_estimators"], pack=_pack_xgb, unpack=_unpack_xgb),
 }

@@ -1,88 +1,39 @@
 """Sivari's hybrids: a frozen backbone under a classical head."""
 
 import warnings
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, Field
 
-from bench.data.images import Images, Labelled
+from bench.data.images import Labelled
 from bench.engine.augment import count_views
 from bench.engine.runtime import Runtime
 from bench.engine.workload import measure, seconds
 from bench.methods import span
-from bench.methods.base import Context, Cost, Method, Model, Params
+from bench.methods.base import Context, Cost, Method, Model, Params, State
 from bench.methods.heads import HEADS, Head
-from bench.methods.hybrid_rows import Rows, Settings
-from bench.methods.neighbours import vote
-from bench.methods.pairwise import Metric
+from bench.methods.hybrid_models import Classified, KnnSettings, Neighbours
+from bench.methods.hybrid_rows import SavedRows, Settings, TrainingRows
 from bench.methods.registry import MethodInfo
 
 
-class _KnnSettings(BaseModel):
-    n_neighbors: int = Field(ge=1)
-    metric: Metric
-    vote: Literal["uniform", "distance"]
-
-
-class _HybridModel(Model):
-    def __init__(self, rows: Rows, n_classes: int) -> None:
-        self.rows, self.n_classes = rows, n_classes
-
-    def embed(self, images: Images) -> np.ndarray:
-        return self.rows.extractor.rows(images, "avg").numpy()
-
-
-class _Neighbours(_HybridModel):
-    def __init__(self, rows: Rows, n_classes: int, settings: _KnnSettings) -> None:
-        super().__init__(rows, n_classes)
-        self.settings = settings
-
-    def scores(self, images: Images) -> np.ndarray:
-        rows, metric = self.rows, self.settings.metric
-        apart = rows.remember((metric, images.keys), lambda: rows.to_training(images, metric))
-        by_distance = self.settings.vote == "distance"
-        return vote(apart, rows.labels, self.n_classes, self.settings.n_neighbors, by_distance=by_distance)
-
-
-class _Classified(_HybridModel):
-    def __init__(self, rows: Rows, n_classes: int, head: Head, classifier: Any) -> None:
-        super().__init__(rows, n_classes)
-        self.classifier, self.gives_probabilities = classifier, hasattr(classifier, "predict_proba")
-        self.kept = rows.settings.components or None
-        self.centred = bool(self.kept) or head.span == "centred"
-        self.span: span.Span | None = None
-        if (self.kept or head.span) and span.pays(*rows.shape):
-            self.span = rows.remember(
-                ("span", self.centred), lambda: span.Span(rows.to_training(None, "product"), centred=self.centred)
-            )
-        elif self.kept:
+def _classified(rows: TrainingRows, n_classes: int, head: Head, classifier: Any) -> Classified:
+    kept, reduced = rows.settings.components or None, None
+    if (kept or head.span) and span.pays(*rows.shape):
+        centred = bool(kept) or head.span == "centred"
+        reduced, coordinates = rows.remember(
+            ("span", centred), lambda: span.span_of(rows.to_training(None, "product"), centred=centred)
+        )
+        features = coordinates[:, :kept]
+    else:
+        features = rows.training().float().numpy()
+        if kept:
             from sklearn.decomposition import PCA
             from sklearn.pipeline import make_pipeline
 
-            self.classifier = make_pipeline(PCA(min(self.kept, *rows.shape), random_state=0), classifier)
-        features = self.span.coordinates[:, : self.kept] if self.span else rows.training().float().numpy()
-        self.present, labels = np.unique(rows.labels, return_inverse=True)  # XGBoost wants no gaps
-        _fit_quietly(self.classifier, features, labels)
-
-    def scores(self, images: Images) -> np.ndarray:
-        features = self._features(images)
-        if self.gives_probabilities:
-            known = self.classifier.predict_proba(features).astype(float)
-            known /= known.sum(axis=1, keepdims=True)  # naive Bayes loses this to rounding on many features
-        else:
-            known = self.classifier.decision_function(features)
-            known = np.stack([-known, known], axis=1) if known.ndim == 1 else known
-        scores = np.full((len(images), self.n_classes), 0.0 if self.gives_probabilities else known.min() - 1)
-        scores[:, self.present] = known
-        return scores
-
-    def _features(self, images: Images) -> np.ndarray:
-        rows, reduced = self.rows, self.span
-        if reduced is None:
-            return rows.queries(images).float().numpy()
-        key = ("projected", self.centred, images.keys)
-        return rows.remember(key, lambda: reduced.project(rows.to_training(images, "product")))[:, : self.kept]
+            classifier = make_pipeline(PCA(min(kept, *rows.shape), random_state=0), classifier)
+    _fit_quietly(classifier, features, np.unique(rows.labels, return_inverse=True)[1])  # XGBoost wants no gaps
+    return Classified(rows, n_classes, head, classifier, reduced)
 
 
 def _fit_quietly(classifier: Any, features: np.ndarray, labels: np.ndarray) -> None:
@@ -98,15 +49,22 @@ class Hybrid(Method):
         self.backbone, self.head = info.backbones[0], HEADS.get(str(info.head))
 
     def fit(self, train: Labelled, params: Params, context: Context) -> Model:
-        rows = Rows(self.backbone, train, Settings.model_validate(params), context)
+        rows = TrainingRows(self.backbone, train, Settings.model_validate(params), context)
         if self.head is None:
-            return _Neighbours(rows, train.n_classes, _KnnSettings.model_validate(params))
-        return _Classified(rows, train.n_classes, self.head, self.head.build(params, context.seed))
+            return Neighbours(rows, train.n_classes, KnnSettings.model_validate(params))
+        return _classified(rows, train.n_classes, self.head, self.head.build(params, context.seed))
+
+    def restore(self, state: State, params: Params, n_classes: int, context: Context) -> Model:
+        rows = SavedRows(self.backbone, state, Settings.model_validate(params), context)
+        if self.head is None:
+            return Neighbours(rows, n_classes, KnnSettings.model_validate(params))
+        reduced = span.Span(state["basis"], state["means"]) if "basis" in state else None
+        return Classified(rows, n_classes, self.head, self.head.unpack(state["classifier"]), reduced)
 
     def check(self, params: Params) -> None:
         Settings.model_validate(params)
         if self.head is None:
-            _KnnSettings.model_validate(params)
+            KnnSettings.model_validate(params)
         else:  # the libraries check their parameters only in a fit
             labels = np.arange(12) % 2
             features = labels[:, None] + np.random.default_rng(0).normal(0, 0.1, (12, 2))

@@ -36,6 +36,15 @@ def create_method(info: MethodInfo) -> Method:
     return method_class(info) if info.backbones else method_class()  # type: ignore[call-arg]
 
 
+def source_files(info: MethodInfo) -> dict[str, bytes]:
+    """Of a method in a file of its own, by their paths from its folder."""
+    if info.code is None:
+        return {}
+    folder = Path(str(info.folder))
+    beside = {file.relative_to(folder).as_posix(): file.read_bytes() for file in _imported_beside(folder)}
+    return beside | {info.target.rpartition(":")[0]: info.code}
+
+
 def _timm_tag(name: str) -> str | None:
     """With its weights' tag spelt out, since timm's default for a bare name can change."""
     if name in BACKBONES:
@@ -61,18 +70,19 @@ def _from_file(name: str) -> MethodInfo:
     target = f"{path.name}:{class_name}"
     info = MethodInfo(target, "a file", "your own", target, code=code, folder=str(path.parent))
     _method_class(info)
-    return _as_its_class_says(replace(info, version=digest(digest_bytes(code), _imported_beside(path))))
+    imported = [digest_bytes(module.read_bytes()) for module in _imported_beside(path.parent)]
+    return _as_its_class_says(replace(info, version=digest(digest_bytes(code), imported)))
 
 
-def _imported_beside(path: Path) -> list[str]:
-    """Digests of the modules that were imported from a method's folder: they are its source too."""
-    digests = []
+def _imported_beside(folder: Path) -> list[Path]:
+    """The modules that were imported from a method's folder: they are its source too."""
+    files = []
     for name, module in sorted(sys.modules.items()):
         file, package = vars(module).get("__file__") if module else None, name.partition(".")[0]
-        own = (path.parent / package, path.parent / f"{package}.py")
+        own = (folder / package, folder / f"{package}.py")
         if isinstance(file, str) and package != "bench" and any(map(Path(file).is_relative_to, own)):
-            digests.append(digest_bytes(Path(file).read_bytes()))
-    return digests
+            files.append(Path(file))
+    return files
 
 
 def _as_its_class_says(info: MethodInfo) -> MethodInfo:

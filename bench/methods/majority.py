@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench.data.images import Images, Labelled
-from bench.methods.base import Context, Method, Model, Params
+from bench.methods.base import Context, Method, Model, Params, State
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,13 @@ class _Shares(Model):
     def scores(self, images: Images) -> np.ndarray:
         return np.tile(self.shares, (len(images), 1))
 
+    def state(self) -> State:
+        return {"shares": self.shares}
+
 
 class Majority(Method):
     def fit(self, train: Labelled, params: Params, context: Context) -> Model:
         return _Shares(np.bincount(train.labels, minlength=train.n_classes) / len(train))
+
+    def restore(self, state: State, params: Params, n_classes: int, context: Context) -> Model:
+        return _Shares(state["shares"])

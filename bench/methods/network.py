@@ -15,10 +15,12 @@ from bench.engine.cache import Cache
 from bench.engine.loop import Epoch, epochs_of, train
 from bench.engine.recipe import Recipe
 from bench.engine.runtime import Runtime
-from bench.engine.tensorfile import prefixed, under
-from bench.engine.views import FrozenViews, PixelViews, Views, infer
+from bench.engine.stages import StageMaps, stage_maps
+from bench.engine.tensorfile import Tensors, prefixed, under
+from bench.engine.views import FrozenViews, PixelViews, Views, infer, resized
 from bench.hashing import derive_seed, digest
-from bench.methods.base import Context, Model
+from bench.methods.backbone_model import BackboneModel
+from bench.methods.base import Context, State
 
 
 class Branch:
@@ -29,7 +31,8 @@ class Branch:
         self.backbone = backbone = load_backbone(name, weights, recipe.image_size)
         self.cached = recipe.layers == "last" and backbone.is_cut
         early = [] if self.cached else [backbone.early]
-        self.layers = copy.deepcopy(nn.Sequential(*early, backbone.late, backbone.pool))
+        self._pretrained = nn.Sequential(*early, backbone.late, backbone.pool)
+        self.layers = copy.deepcopy(self._pretrained)
         if recipe.layers == "last" and not backbone.is_cut:
             freeze_early_layers(self.layers)
 
@@ -47,6 +50,14 @@ class Branch:
     def features(self, views: Views) -> Tensor:
         return infer(self.layers, views, self.runtime)
 
+    def trained_weights(self) -> Tensors:
+        """The whole backbone's, under timm's names."""
+        trained = self.layers.state_dict()
+        replacing = {id(old): trained[name] for name, old in self._pretrained.state_dict(keep_vars=True).items()}
+        return {
+            name: replacing.get(id(old), old) for name, old in self.backbone.model.state_dict(keep_vars=True).items()
+        }
+
     def _views(self, images: Images, maps: np.ndarray) -> Views:
         pixels = PixelViews(images, self.aug, maps, self.recipe.image_size, self.runtime)
         if not self.cached:
@@ -54,7 +65,7 @@ class Branch:
         return FrozenViews(pixels, ("early", self.name, self.weights), lambda: self.backbone.early)
 
 
-class Network(nn.Module, Model):
+class Network(nn.Module, BackboneModel):
     def __init__(self, branches: Sequence[Branch], n_classes: int, seed: int) -> None:
         super().__init__()
         self.branches = list(branches)
@@ -71,11 +82,31 @@ class Network(nn.Module, Model):
         return torch.cat([branch.features(branch.to_predict(images, views)) for branch in self.branches], 2)
 
     def scores(self, images: Images, views: int | None = None) -> np.ndarray:
-        with torch.no_grad():
-            return self.classifier(self.features(images, views or self.test_views)).softmax(2).mean(1).cpu().numpy()
+        return self._classified(self.features(images, views or self.test_views))
 
     def embed(self, images: Images) -> np.ndarray:
         return self.features(images, self.test_views).mean(1).cpu().numpy()
+
+    def scores_and_embeddings(self, images: Images) -> tuple[np.ndarray, np.ndarray]:
+        features = self.features(images, self.test_views)
+        return self._classified(features), features.mean(1).cpu().numpy()
+
+    def state(self) -> State:
+        return prefixed("classifier.", self.classifier.state_dict())
+
+    def backbone_weights(self) -> list[tuple[str, Tensors]]:
+        return [(branch.name, branch.trained_weights()) for branch in self.branches]
+
+    def stage_maps(self, pixels: Tensor, direction: np.ndarray) -> list[StageMaps]:
+        parts = torch.from_numpy(direction).split([branch.backbone.width for branch in self.branches])
+        return [
+            stage_maps(branch.backbone, resized(pixels, branch.recipe.image_size), part, by_its_head=True)
+            for branch, part in zip(self.branches, parts, strict=True)
+        ]
+
+    def _classified(self, features: Tensor) -> np.ndarray:
+        with torch.no_grad():
+            return self.classifier(features).softmax(2).mean(1).cpu().numpy()
 
 
 def whole_epochs(recipe: Recipe, aug: str) -> Recipe:

@@ -35,6 +35,8 @@ class MethodInfo:
     """Values that differ from those of its space."""
     version: str = "1"
     """Part of a run's id. Raise it when a change can alter the method's results."""
+    caveat: str = ""
+    """Shown with its figures on the X-rays."""
     code: bytes | None = None
     """The source of a method in a file of its own, so that it can run where the file is not."""
     folder: str | None = None

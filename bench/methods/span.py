@@ -4,6 +4,8 @@ An L2-regularised linear model's weights lie in the span of its training rows. I
 that span, the problem and its solution are the same, with no more features than rows.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 
@@ -15,24 +17,32 @@ def pays(rows: int, features: int) -> bool:
     return 2 * rows <= features and rows <= MAX_ROWS
 
 
+@dataclass(frozen=True)
 class Span:
-    def __init__(self, products: np.ndarray, *, centred: bool) -> None:
-        """From the rows' inner products. Centring changes nothing for a model whose intercept is not penalised."""
-        self._means = products.mean(axis=0, dtype=float) if centred else None
-        values, vectors = (part.numpy() for part in torch.linalg.eigh(torch.from_numpy(self._centred(products))))
-        values, vectors = values[::-1].clip(1e-30), vectors[:, ::-1]
-        rank = (values > 1e-9 * values[0]).sum()
-        roots, vectors = np.sqrt(values[:rank]), vectors[:, :rank]
-        self.coordinates = vectors * roots
-        """Of the training rows. If centred, the columns are their principal components."""
-        self._basis = vectors / roots
+    basis: np.ndarray
+    means: np.ndarray | None
+    """Of the training rows' inner products, if centred."""
 
     def project(self, products: np.ndarray) -> np.ndarray:
         """From the inner products of other rows with the training rows."""
-        return self._centred(products) @ self._basis
+        return _centred(products, self.means) @ self.basis
 
-    def _centred(self, products: np.ndarray) -> np.ndarray:
-        if self._means is None:
-            return products.astype(float)
-        shifted = products - self._means
-        return shifted - shifted.mean(axis=1, keepdims=True)
+
+def span_of(products: np.ndarray, *, centred: bool) -> tuple[Span, np.ndarray]:
+    """From the rows' inner products, with their coordinates, which if centred are their principal components.
+
+    Centring changes nothing for a model whose intercept is not penalised.
+    """
+    means = products.mean(axis=0, dtype=float) if centred else None
+    values, vectors = (part.numpy() for part in torch.linalg.eigh(torch.from_numpy(_centred(products, means))))
+    values, vectors = values[::-1].clip(1e-30), vectors[:, ::-1]
+    rank = (values > 1e-9 * values[0]).sum()
+    roots, vectors = np.sqrt(values[:rank]), vectors[:, :rank]
+    return Span(vectors / roots, means), vectors * roots
+
+
+def _centred(products: np.ndarray, means: np.ndarray | None) -> np.ndarray:
+    if means is None:
+        return products.astype(float)
+    shifted = products - means
+    return shifted - shifted.mean(axis=1, keepdims=True)

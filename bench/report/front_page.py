@@ -10,6 +10,7 @@ from bench.report.published import published_section
 from bench.report.ranking import Table, learning_curves_of, spreads_of
 from bench.report.text import (
     NOTHING,
+    XRAYS_CREDIT,
     budget_text,
     cost,
     escape,
@@ -25,10 +26,6 @@ from bench.results.comparison import p_text, tests_for
 from bench.results.rows import Row
 
 _AUGS = ("none", "random", "ria", "shift", "affine")
-_XRAYS = (
-    "The X-rays are [UCI dataset 517](https://doi.org/10.24432/C5F893) (CC BY 4.0), collected and labelled by "
-    "Stark, Urban, Porhemmat, Feeley, Okada and Baldi."
-)
 
 
 def front_page(rows: Sequence[Row], tables: Sequence[Table]) -> dict[str, str]:
@@ -46,7 +43,7 @@ def front_page(rows: Sequence[Row], tables: Sequence[Table]) -> dict[str, str]:
         f"{data.images:,} images in {len(rows[0].classes)} classes. Accuracy is over all test predictions, with a "
         "95% bootstrap interval. Cost is the time of one core or GPU, for all folds and their tuning. Every row is "
         "in [leaderboard.csv](leaderboard.csv), and every prediction in [results/](results).",
-        _XRAYS * xrays,
+        XRAYS_CREDIT * xrays,
     ]
     for one in tables:
         blocks += [

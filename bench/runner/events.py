@@ -34,3 +34,10 @@ class Finished:
 
 Event = Started | Point | TrialEnded | Finished
 Emit = Callable[[Event], None]
+
+ALL_IMAGES = -1
+"""In place of a fold's number, for the fit of a model that is to be saved."""
+
+
+def fold_name(fold: int) -> str:
+    return "all images" if fold == ALL_IMAGES else f"fold {fold}"

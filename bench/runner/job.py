@@ -1,6 +1,8 @@
 """One fold: tune, fit, predict. It needs no MLflow and no network, so it runs anywhere."""
 
+import contextlib
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,15 +15,15 @@ from bench.data.splits import Split, subsample
 from bench.engine.hardware import keep_freed_memory
 from bench.errors import BenchError
 from bench.hashing import derive_seed
-from bench.methods.base import Context, Model
+from bench.methods.base import Context, Method, Model
 from bench.methods.lookup import create_method
 from bench.methods.registry import MethodInfo
 from bench.results.metrics import PROBABILITY_DECIMALS, Predictions, summarise
 from bench.results.schema import Fold, Scalar, Spec, Trial, best_of
-from bench.runner.events import Emit, Point, Started, TrialEnded
+from bench.runner.events import Emit, Point, Started, TrialEnded, fold_name
 from bench.runner.open_world import nearest_mean
 from bench.runner.provenance import provenance
-from bench.tuning.scoring import InnerValidation, Recorder, checked_scores
+from bench.tuning.scoring import InnerValidation, Recorder, checked_scores, inner_splits
 from bench.tuning.space import Space
 from bench.tuning.study import search
 
@@ -39,11 +41,15 @@ class Job:
 
 
 @dataclass(frozen=True)
-class _Fitted:
+class Fitted:
     model: Model
     params: dict[str, Scalar]
     trials: list[Trial]
     recorder: Recorder
+    method: Method
+    context: Context
+    splits: list[Split]
+    """Of the training part, for inner validation."""
 
 
 def run_fold(job: Job, fold: int, device: str, scratch: Path, emit: Emit) -> Fold:
@@ -55,16 +61,10 @@ def run_fold(job: Job, fold: int, device: str, scratch: Path, emit: Emit) -> Fol
     if spec.protocol == "open-world":
         classes, labels = np.unique(train.labels, return_inverse=True)
         train = replace(train, labels=labels, n_classes=len(classes))
-    _claim(device, job.threads)
-    try:
-        with threadpool_limits(job.threads):
-            fitted = _tune_and_fit(job, fold, train, device, scratch, emit)
-            fit_seconds, started = fitted.recorder.seconds, time.perf_counter()
-            predictions, inclusive = _predict(fitted.model, test, open_world=spec.protocol == "open-world")
-    except FloatingPointError as error:
-        raise BenchError(f"Fold {fold} diverged: {error}. Lower the learning rate with --set.") from error
-    except torch.OutOfMemoryError as error:
-        raise BenchError(f"Fold {fold} ran out of memory. Lower --workers, or batch_size with --set.") from error
+    with running(job, fold, device):
+        fitted = tune_and_fit(job, fold, train, device, scratch, emit)
+        fit_seconds, started = fitted.recorder.seconds, time.perf_counter()
+        predictions, inclusive = _predict(fitted.model, test, open_world=spec.protocol == "open-world")
     return Fold(
         fold=fold,
         params=fitted.params,
@@ -84,15 +84,25 @@ def run_fold(job: Job, fold: int, device: str, scratch: Path, emit: Emit) -> Fol
     )
 
 
-def _claim(device: str, threads: int) -> None:
+@contextlib.contextmanager
+def running(job: Job, fold: int, device: str) -> Iterator[None]:
+    """On this device and the job's threads, with the failures that a user can mend told as such."""
     keep_freed_memory()
-    torch.set_num_threads(threads)
+    torch.set_num_threads(job.threads)
     if device.startswith("cuda"):
         torch.cuda.set_device(device)
         torch.backends.cudnn.benchmark = True
+    name = fold_name(fold).capitalize()
+    try:
+        with threadpool_limits(job.threads):
+            yield
+    except FloatingPointError as error:
+        raise BenchError(f"{name} diverged: {error}. Lower the learning rate with --set.") from error
+    except torch.OutOfMemoryError as error:
+        raise BenchError(f"{name} ran out of memory. Lower --workers, or batch_size with --set.") from error
 
 
-def _tune_and_fit(job: Job, fold: int, train: Labelled, device: str, scratch: Path, emit: Emit) -> _Fitted:
+def tune_and_fit(job: Job, fold: int, train: Labelled, device: str, scratch: Path, emit: Emit) -> Fitted:
     """Nothing of the test part comes in here."""
 
     def on_point(trial: int | None, epoch: int, values: dict[str, float]) -> None:
@@ -101,18 +111,18 @@ def _tune_and_fit(job: Job, fold: int, train: Labelled, device: str, scratch: Pa
     method, space, seed = create_method(job.info), job.space, derive_seed(job.spec.seed, fold)
     scratch.mkdir(parents=True, exist_ok=True)
     context = Context(aug=job.spec.aug, seed=seed, device=device, scratch=scratch)
-    trials, params = [], space.defaults
+    trials, params, splits = [], space.defaults, inner_splits(method, train, (job.spec.split_seed, "inner", fold))
     if space.trials:
-        objective = InnerValidation(method, space, train, (job.spec.split_seed, "inner", fold), context, on_point)
+        objective = InnerValidation(method, space, train, splits, context, on_point)
         trials = search(space, objective, seed, scratch / "trials.json", lambda trial: emit(TrialEnded(fold, trial)))
         if (best := best_of(trials)) is None:
             (scratch / "trials.json").unlink()  # they may succeed on another device
-            raise BenchError(f"Every trial of fold {fold} failed ({trials[0].error}). Change --set or --space.")
+            raise BenchError(f"Every trial of {fold_name(fold)} failed ({trials[0].error}). Change --set or --space.")
         params |= best.params
         context.memo.clear()  # it is all of the inner splits
     recorder = Recorder(None, on_point)
     model = method.fit(train, params, replace(context, report=recorder.record, charge=recorder.charge))
-    return _Fitted(model, params, trials, recorder)
+    return Fitted(model, params, trials, recorder, method, context, splits)
 
 
 def _predict(model: Model, test: Labelled, *, open_world: bool) -> tuple[Predictions, list[int] | None]:

@@ -7,6 +7,7 @@ from filelock import FileLock, Timeout
 
 from bench.console import say
 from bench.files import workspace_lock
+from bench.runner.events import fold_name
 
 
 @contextlib.contextmanager
@@ -15,7 +16,7 @@ def claimed(run_id: str, folds: list[int]) -> Iterator[None]:
     with contextlib.ExitStack() as held:
         for fold in sorted(folds):
             if is_running(run_id, fold):
-                say(f"Another command is running fold {fold}; waiting for it.")
+                say(f"Another command is running {fold_name(fold)}; waiting for it.")
             held.enter_context(_lock(run_id, fold))
         yield
 

@@ -46,7 +46,9 @@ def make_plan(request: Request) -> Plan:
     budget = request.budget or _default_budget(request)
     space, written = usual_space(info, budget), None
     if request.space:
-        space, written = own_space(Path(request.space), budget, space)
+        space, written = own_space(
+            request.space if isinstance(request.space, dict) else Path(request.space), budget, space
+        )
     space, weights = _with_weights(space.overridden(request.set), info)
     fixed = {name: space.defaults[name] for name in request.set}
     if tuned := sorted(space.tuned.keys() & fixed):

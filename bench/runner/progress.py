@@ -13,7 +13,7 @@ from rich.progress import (
 )
 
 from bench.console import console, duration, say
-from bench.runner.events import Event, Finished, Point, TrialEnded
+from bench.runner.events import Event, Finished, Point, TrialEnded, fold_name
 from bench.runner.plan import Plan
 
 _WORTH_A_LINE = 10.0
@@ -57,14 +57,15 @@ class ProgressDisplay:
             case Point(fold, trial, epoch, values):
                 fit = "final fit" if trial is None else f"trial {trial}"
                 stage = next(iter(values), "").partition("/")[0]
-                self._bar.update(self._task, description=f"fold {fold}, {fit}, {stage} epoch {epoch}")
+                self._bar.update(self._task, description=f"{fold_name(fold)}, {fit}, {stage} epoch {epoch}")
             case TrialEnded(fold, trial):
                 self._fits[fold] = max(self._fits[fold], trial.number + 1)
-                line = f"fold {fold}, trial {trial.number}: {trial.state}, {trial.error or f'{trial.value:.1%} inner'}"
+                outcome = trial.error or f"{trial.value:.1%} inner"
+                line = f"{fold_name(fold)}, trial {trial.number}: {trial.state}, {outcome}"
                 self._bar.update(self._task, description=line)
                 if trial.state == "failed" or (trial.seconds > _WORTH_A_LINE and not console.is_terminal):
                     say(f"  {line}")
             case Finished(fold, result):
                 self._fits[fold] = self._trials + 1
-                say(f"fold {fold}: accuracy {result.metrics['accuracy']:.1%}, {duration(result.seconds)}")
+                say(f"{fold_name(fold)}: accuracy {result.metrics['accuracy']:.1%}, {duration(result.seconds)}")
         self._bar.update(self._task, completed=sum(self._fits.values()))

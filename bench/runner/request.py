@@ -21,7 +21,7 @@ class Request:
     budget: Budget | None = None
     trials: NonNegativeInt | None = None
     set: dict[str, Any] = field(default_factory=dict)
-    space: str | Path | None = None
+    space: str | Path | dict[str, Any] | None = None
     seed: int = 0
     split_seed: int = 0
     train_share: Annotated[float, Field(gt=0, le=1)] = 1.0

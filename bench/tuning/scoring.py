@@ -72,12 +72,12 @@ class InnerValidation:
         method: Method,
         space: Space,
         train: Labelled,
-        split_seed: object,
+        splits: list[Split],
         context: Context,
         on_point: OnPoint,
     ) -> None:
         self.method, self.space, self.context, self.on_point = method, space, context, on_point
-        self.train, self.splits = train, inner_splits(method, train, split_seed)
+        self.train, self.splits = train, splits
 
     def __call__(self, number: int, params: dict[str, Scalar], check: Check) -> Trial:
         recorder, checks = Recorder(number, self.on_point), []

@@ -16,6 +16,8 @@ from bench.tuning.space import Space, TuningMetric, parse_parameter
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the folder inside the package; a checkout has it beside the package.
 SHIPPED = _PACKAGE / "search_spaces" if (_PACKAGE / "search_spaces").is_dir() else _PACKAGE.parent / "search_spaces"
+_Source = Path | dict[str, Any]
+"""A file, or its content."""
 
 
 class _Section(BaseModel):
@@ -44,9 +46,9 @@ def declared_space(params: Mapping[str, Any], budget: Budget) -> Space:
     )
 
 
-def own_space(path: Path, budget: Budget, usual: Space) -> tuple[Space, dict[str, Any]]:
+def own_space(source: _Source, budget: Budget, usual: Space) -> tuple[Space, dict[str, Any]]:
     """The space in which only what the file names is tuned, and the file's content for this budget."""
-    section = _flattened(path, budget)
+    section, path = _flattened(source, budget), _name(source)
     try:
         space = _with_options(usual.untuned().overridden(section.params), section)
     except BenchError as error:
@@ -61,9 +63,9 @@ def _with_options(space: Space, section: _Section) -> Space:
     return replace(space, **section.model_dump(include={"trials", "metric"}, exclude_none=True))
 
 
-def _flattened(path: Path, budget: Budget) -> _Section:
+def _flattened(source: _Source, budget: Budget) -> _Section:
     """A budget's values win over general ones, and among either a file's win over those that it extends."""
-    files = [_read(path)]
+    files = [_read(source)]
     while files[0].extends:
         files.insert(0, _read(SHIPPED / f"{files[0].extends}.yaml"))
     merged = _Section()
@@ -75,11 +77,15 @@ def _flattened(path: Path, budget: Budget) -> _Section:
     return merged.model_copy(update={"params": {name: merged.params[name] for name in order}})
 
 
-def _read(path: Path) -> _File:
+def _name(source: _Source) -> str:
+    return str(source) if isinstance(source, Path) else "`space`"
+
+
+def _read(source: _Source) -> _File:
     try:
-        return _File.model_validate(read_yaml(path, "search space"))
+        return _File.model_validate(read_yaml(source, "search space") if isinstance(source, Path) else source)
     except ValidationError as error:
         raise BenchError(
-            f"{path} is not a valid search space ({explain(error)}). "
+            f"{_name(source)} is not a valid search space ({explain(error)}). "
             "It takes `params`, and may have `metric`, `trials` and `budgets`."
         ) from error

@@ -1,0 +1,118 @@
+"""`fit`."""
+
+import contextlib
+import shutil
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bench.api.running import announced, request_of, run_plan
+from bench.api.saving import Saved, check_free, saved_as
+from bench.console import say
+from bench.errors import BenchError
+from bench.files import workspace_folder
+from bench.models.folder import model_files, read_model
+from bench.models.predictor import Predictor
+from bench.models.training import train_predictor
+from bench.results.rows import find_row, rows_of
+from bench.results.schema import Result, Spec
+from bench.results.store import Store
+from bench.runner.events import ALL_IMAGES
+from bench.runner.job import Job
+from bench.runner.locks import claimed
+from bench.runner.plan import Plan
+from bench.runner.preflight import preflight
+from bench.runner.progress import ProgressDisplay
+
+_PUBLISHED = Path("leaderboard/results")
+_RELOAD_CHECKED_ON = 8
+
+
+def fit(method: str | None = None, out: str | Path = "model", *, row: str | None = None, **options: Any) -> Saved:
+    """Cross-validate a method unless that is done, then tune and train it on all the images, and save it.
+
+    `row` names a row of the workspace or of `./leaderboard`, in place of `method`. `options` are those of `run`.
+    """
+    if (method is None) == (row is None):
+        raise BenchError("Give either --method NAME, or --from ROW for a row of the workspace or the leaderboard.")
+    check_free(folder := Path(out))
+    with contextlib.redirect_stdout(sys.stderr):
+        plan = _plan_of_row(row, options) if row else announced(request_of(method=method, **options))
+        if plan.spec.protocol == "open-world" or plan.spec.train_share < 1 or plan.request.folds is not None:
+            raise BenchError("A model's card needs a whole run that tests the trained classes. Use --protocol cv10.")
+        result = run_plan(plan)
+        scratch = workspace_folder() / "scratch" / f"{plan.spec.id}-all"
+        with claimed(plan.spec.id, [ALL_IMAGES]):
+            predictor, device = _trained(plan, result, scratch)
+            with _blaming_own_method(plan):
+                files = model_files(predictor.model, plan.info)
+            saved = saved_as(folder, predictor, files, lambda staged: _check_reload(staged, predictor, plan, device))
+            shutil.rmtree(scratch, ignore_errors=True)
+    return saved
+
+
+def _plan_of_row(name: str, options: dict[str, Any]) -> Plan:
+    results = {
+        result.id: result for store in (Store(_PUBLISHED), Store()) for result in store.all() if not result.missing
+    }
+    if not results:
+        raise BenchError(f"Neither the workspace nor {_PUBLISHED} has a complete row. Use --method {name}.")
+    row = find_row(rows_of(results.values()), name)
+    own = _options_of(row.spec)
+    plan = announced(request_of(**own | options | {"set": own["set"] | options.get("set", {})}))
+    if plan.spec.data.digest != row.spec.data.digest and not options.get("data"):
+        raise BenchError(f"{row.name} was run on {row.spec.data.name}, not {plan.spec.data.name}. Give --data.")
+    if plan.spec.id in results:
+        Store().add(results[plan.spec.id])
+    else:
+        say(f"The data, options or code differ from those of {row.name}, so its figures must be measured again.")
+    return plan
+
+
+def _options_of(spec: Spec) -> dict[str, Any]:
+    shared = spec.model_dump(include={"method", "aug", "protocol", "budget", "seed", "split_seed", "skip_bad"})
+    return shared | {
+        "data": "phantoms" if spec.data.name == "phantoms" else None,
+        "trials": spec.own_trials,
+        "set": spec.fixed,
+        "space": spec.own_space,
+        "ignore_copies": not spec.group_copies,
+    }
+
+
+def _trained(plan: Plan, result: Result, scratch: Path) -> tuple[Predictor, str]:
+    """With the device that it is on."""
+    data = plan.dataset.labelled
+    whole = replace(plan, splits=[(np.arange(len(data)), np.arange(0))], folds=[0])
+    schedule = preflight(replace(whole, request=replace(plan.request, ray=None)), 1)
+    say(f"Tuning, training and calibrating on all {len(data):,} images.")
+    job, device = Job(plan.spec, plan.info, plan.space, data, [], schedule.threads), schedule.devices[0]
+    with ProgressDisplay([ALL_IMAGES], plan.spec.trials) as display:
+        return train_predictor(job, result, data, ALL_IMAGES, device, scratch, display), device
+
+
+def _check_reload(folder: Path, predictor: Predictor, plan: Plan, device: str) -> None:
+    images = next(plan.dataset.labelled.images.batches(_RELOAD_CHECKED_ON))
+    with _blaming_own_method(plan):
+        reloaded = read_model(folder, device=device, trust_code=True).model.scores(images)
+        if not np.allclose(reloaded, predictor.model.scores(images), atol=0.02):  # a GPU does not repeat exactly
+            raise ValueError("once reloaded, it gives other scores")
+
+
+@contextlib.contextmanager
+def _blaming_own_method(plan: Plan) -> Iterator[None]:
+    try:
+        yield
+    except (BenchError, OSError):
+        raise
+    except Exception as error:
+        if plan.info.backbones:
+            raise
+        raise BenchError(
+            f"Cannot save the model of {plan.info.name} ({type(error).__name__}: {error}). "
+            "Give its Model a `state` and its Method a `restore`, as docs/adding-a-method.md describes."
+        ) from error

@@ -1,0 +1,62 @@
+"""Images to predict or enrol: any mix of files and datasets, with or without labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from bench.data.entry import Entry, read_file
+from bench.data.images import Images
+from bench.data.layout import label_in_name
+from bench.data.limits import check_count
+from bench.data.scan import open_entries
+from bench.data.sources import MANIFEST_SUFFIXES, NAMED_SOURCES, list_source
+from bench.errors import BenchError
+from bench.hashing import digest_bytes
+
+
+@dataclass(frozen=True)
+class Queries:
+    entries: list[Entry]
+    images: Images
+    problems: list[str]
+    """What was left out, and why."""
+
+
+def list_inputs(inputs: Sequence[str | Path]) -> list[Entry]:
+    """In the order given. An entry's path leads to it from the working folder."""
+    if not inputs:
+        raise BenchError("Give at least one image, folder, zip or manifest.")
+    entries = []
+    for source in map(str, inputs):
+        path = Path(source).expanduser()
+        if source not in NAMED_SOURCES and not path.exists():
+            raise BenchError(f"There is no image, folder, zip or manifest at {source}.")
+        is_manifest = path.is_file() and path.suffix.lower() in MANIFEST_SUFFIXES
+        if path.is_file() and not is_manifest and path.suffix.lower() != ".zip":
+            entries.append(Entry(source, partial(read_file, path), label_in_name(path.name)))
+        else:
+            root = Path(source).parent if is_manifest else Path(source)
+            listed = list_source(source, need_labels=False).entries
+            entries += [replace(entry, path=str(root / entry.path)) for entry in listed]
+        check_count(len(entries))
+    return entries
+
+
+def read_queries(entries: list[Entry], side: int, channels: int, *, skip_bad: bool = False) -> Queries:
+    files, problems = open_entries(entries, side)
+    if problems and not (skip_bad and files):
+        listed = "".join(f"\n  {problem}" for problem in problems)
+        advice = "\nMend them, or add --skip-bad to go on without them." * bool(files)
+        raise BenchError(f"{len(problems)} image(s) cannot be read:{listed}{advice}")
+    pictures = tuple(_grey(file.pixels) if len(file.pixels) > channels else file.pixels for file in files)
+    # Views are seeded by the id, and an answer must not depend on a file's format or headers.
+    keys = tuple(digest_bytes(picture.tobytes()) for picture in pictures)
+    return Queries([file.entry for file in files], Images(keys, keys, pictures, channels), problems)
+
+
+def _grey(pixels: np.ndarray) -> np.ndarray:
+    return np.array(Image.fromarray(pixels.transpose(1, 2, 0)).convert("L"))[None]

@@ -1,0 +1,59 @@
+"""A model's card."""
+
+import numpy as np
+
+from bench.models import MIN_CONFIDENCE
+from bench.models.description import Description
+from bench.models.known import Known
+from bench.report.text import XRAYS_CREDIT, caveat, code, escape, percent, table
+
+NOT_FOR_DIAGNOSIS = "For research, not diagnosis."
+_METRICS = {"balanced_accuracy": "balanced accuracy", "macro_f1": "macro F1", "macro_auc": "macro AUC"}
+
+
+def card(description: Description, known: Known) -> str:
+    spec, calibration = description.spec, description.calibration
+    low, high = description.interval
+    counts = np.bincount(known.labels, minlength=len(description.all_classes))
+    classes = [
+        [escape(name), count, "enrolled" if name in description.enrolled else "trained"]
+        for name, count in zip(description.all_classes, counts, strict=True)
+    ]
+    figures = [
+        ["accuracy", f"{percent(description.metrics['accuracy'])} (95% interval {percent(low)}–{percent(high)})"]
+    ]
+    figures += [[title, percent(description.metrics[name])] for name, title in _METRICS.items()]
+    blocks = [
+        f"# {escape(spec.name)} on {escape(spec.data.name)}",
+        f"**{NOT_FOR_DIAGNOSIS}** This is not a medical device. It names one of the classes below for any image, "
+        "and has been tested on no images but those of its own dataset.",
+        decision_note(description),
+        "## Data",
+        f"{spec.data.images:,} training images, with the digest `{spec.data.digest}`. "
+        + XRAYS_CREDIT * (spec.data.name == "shoulder-implants"),
+        table(["class", "images", "how"], classes, left=(0, 2)),
+        "The folder holds no image or file name. It does hold features of each image, so share it as you would them.",
+        "## Cross-validated figures",
+        f"This model saw every image, so it has no test of its own. These are its method's, under `{spec.protocol}` "
+        f"at the `{spec.budget}` budget, tuned inside each fold (run `{spec.id}`):",
+        table(["", "%"], figures),
+        caveat(spec),
+        code(description.provenance.command),
+        "## Confidence",
+        f"Probabilities are calibrated on {calibration.images:,} held-out predictions. An answer is “unsure” below a "
+        f"confidence of {MIN_CONFIDENCE:.0%}, or when the image is unlike the training images. An image of a class "
+        "that is not listed may still get a confident answer.",
+        "## Recipe",
+        ", ".join(escape(f"{name} {value}") for name, value in sorted(description.params.items())) or "No parameters.",
+        ", ".join(escape(f"{name} {version}") for name, version in description.provenance.versions.items()),
+        "## Use",
+        code("bench predict THIS_FOLDER IMAGE...\nmlflow models serve --env-manager local -m THIS_FOLDER"),
+    ]
+    return "\n\n".join(block.strip("\n").rstrip() for block in blocks if block) + "\n"
+
+
+def decision_note(description: Description) -> str:
+    return bool(description.enrolled) * (
+        "This model has enrolled classes, so it now decides by distance to each class's mean embedding. Its "
+        "cross-validated figures are those from before enrolment, and its calibration never met the new classes."
+    )

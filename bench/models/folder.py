@@ -1,0 +1,96 @@
+"""A predictor as files, and back."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import safetensors.torch
+from torch import Tensor
+
+from bench.engine.tensorfile import as_safetensors
+from bench.engine.weights import lend
+from bench.errors import BenchError
+from bench.files import write_atomically
+from bench.methods.backbone_model import backbones_of
+from bench.methods.base import Context, Model, State
+from bench.methods.lookup import create_method, find_method, source_files
+from bench.methods.registry import MethodInfo
+from bench.models.card import card
+from bench.models.description import DESCRIPTION, Description, read_description
+from bench.models.known import Known
+from bench.models.predictor import Predictor
+
+_TENSORS, _OBJECTS, _KNOWN, _CODE = "state.safetensors", "state.skops", "known.safetensors", "code"
+_TRUSTED = {"sklearn.neural_network._stochastic_optimizers.AdamOptimizer", "sklearn.tree._tree.Tree"}
+"""What the built-in heads hold, beyond the types that skops trusts."""
+_TRUST = "Loading it can run any code, so add --trust-code only if you trust whoever made it."
+
+
+def model_files(model: Model, info: MethodInfo) -> dict[str, bytes]:
+    state = model.state()
+    tensors = {name: value for name, value in state.items() if isinstance(value, Tensor)}
+    files = {_TENSORS: as_safetensors(tensors)}
+    if objects := {name: value for name, value in state.items() if name not in tensors}:
+        import skops.io
+
+        files[_OBJECTS] = skops.io.dumps(objects)
+    for number, (_, weights) in enumerate(backbones_of(model)):
+        files[_backbone_file(number)] = as_safetensors(weights)
+    return files | {f"{_CODE}/{name}": source for name, source in source_files(info).items()}
+
+
+def stored_files(folder: Path, description: Description) -> dict[str, bytes]:
+    return {name: (folder / name).read_bytes() for name in description.files}
+
+
+def write_model(folder: Path, predictor: Predictor, files: Mapping[str, bytes]) -> None:
+    """`files` are those of its fitted model."""
+    files = {**files, _KNOWN: as_safetensors(predictor.known.as_tensors())}
+    digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    description = predictor.description.model_copy(update={"files": digests})
+    for name, content in files.items():
+        write_atomically(folder / name, content)
+    write_atomically(folder / DESCRIPTION, description.model_dump_json(indent=1) + "\n")
+    write_atomically(folder / "README.md", card(description, predictor.known))
+
+
+def read_model(folder: Path, *, device: str = "cpu", trust_code: bool = False) -> Predictor:
+    description = read_description(folder)
+    _verify(folder, description)
+    spec, params = description.spec, dict(description.params)
+    has_code = ".py:" in spec.method
+    if has_code and not trust_code:
+        raise BenchError(f"{folder} holds its own method's code, in {_CODE}/. {_TRUST}")
+    info = find_method(str(folder / _CODE / spec.method) if has_code else spec.method)
+    if names := list(map(_backbone_file, range(len(description.backbones)))):
+        params["weights"] = ",".join(lend(folder.resolve() / name, description.files[name]) for name in names)
+    method = create_method(replace(info, backbones=tuple(description.backbones)))
+    state = safetensors.torch.load((folder / _TENSORS).read_bytes()) | _objects(folder, description, trust_code)
+    model = method.restore(state, params, len(description.classes), Context(aug=spec.aug, device=device))
+    remembered = safetensors.torch.load((folder / _KNOWN).read_bytes())
+    return Predictor(description, model, Known.from_tensors(remembered, list(description.calibration.limits)))
+
+
+def _backbone_file(number: int) -> str:
+    return f"backbone-{number}.safetensors"
+
+
+def _verify(folder: Path, description: Description) -> None:
+    for name in sorted({_TENSORS, _KNOWN, *map(_backbone_file, range(len(description.backbones))), *description.files}):
+        if not (folder / name).is_file():
+            raise BenchError(f"{folder / name} is missing. Copy the whole model again.")
+        with (folder / name).open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != description.files.get(name):
+                raise BenchError(f"{folder / name} is damaged, or another model's. Copy the whole model again.")
+
+
+def _objects(folder: Path, description: Description, trust_code: bool) -> State:
+    if _OBJECTS not in description.files:
+        return {}
+    import skops.io
+
+    types = skops.io.get_untrusted_types(file=folder / _OBJECTS)
+    if not trust_code and (strangers := sorted(set(types) - _TRUSTED)):
+        raise BenchError(f"{folder} holds objects of the types {', '.join(strangers)}. {_TRUST}")
+    return skops.io.load(folder / _OBJECTS, trusted=types)

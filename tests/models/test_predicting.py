@@ -1,0 +1,123 @@
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import bench
+from bench import BenchError
+from helpers import BRIEF_RUN, TINY_NETWORK, cli, dicom_bytes, small_phantom
+
+
+def chances(report):
+    return np.array([list(one.probabilities.values()) for one in report.predictions])
+
+
+def test_the_table_csv_and_json_agree_and_labels_give_metrics(fitted, unseen):
+    report = json.loads(cli("predict", fitted, "unseen", "--json", "--csv", "out.csv").stdout)
+    predictions = report["predictions"]
+    assert all(Path(one["path"]).is_file() for one in predictions) and len(predictions) == 32
+    right = [one["predicted"] == Path(one["path"]).parent.name for one in predictions if "Stubby" not in one["path"]]
+    assert report["metrics"]["accuracy"] == pytest.approx(np.mean(right)) and np.mean(right) > 0.7
+    assert "leave out 8 image(s)" in report["notes"][0]
+    lines = list(csv.DictReader(Path("out.csv").read_text("utf-8-sig").splitlines()))
+    assert [float(line["p(Finned)"]) for line in lines] == [one["probabilities"]["Finned"] for one in predictions]
+    table = cli("predict", fitted, "unseen").stdout
+    assert table.count("unsure: ") == sum(bool(one["unsure"]) for one in predictions)
+    assert f"accuracy {np.mean(right):.1%}" in table and "not diagnosis" in table
+    assert "exists already" in cli("predict", fitted, "unseen", "--csv", "out.csv", status=2).stderr
+
+
+def test_one_picture_gets_one_answer_in_any_file_or_listing(fitted):
+    picture = small_phantom("Finned", 200)
+    Path("patient 1").mkdir()
+    picture.save("patient 1/a.png"), picture.convert("RGB").save("b.bmp"), picture.save("Finned.7.tif")
+    Path("IM0001").write_bytes(dicom_bytes(np.asarray(picture), WindowCenter=128, WindowWidth=256))
+    Path("list.csv").write_text("Path\nb.bmp\n")
+    shutil.make_archive("all", "zip", "patient 1")
+    report = bench.predict(fitted, "patient 1", "b.bmp", "IM0001", "list.csv", "all.zip", "Finned.7.tif")
+    assert [one.path for one in report.predictions][:4] == ["patient 1/a.png", "b.bmp", "IM0001", "b.bmp"]
+    assert [one.label for one in report.predictions] == [None] * 5 + ["Finned"]
+    assert np.ptp(chances(report), axis=0).max() == 0
+    assert bench.predict(fitted, "patient 1").metrics is None
+
+
+def test_folders_that_no_dataset_could_have_are_still_predicted(fitted):
+    for path in ("in/one/ap.1.png", "in/one/side.1.png", "in/two/ap.1.png", "in/two/side.1.png", "in/test/x/y.png"):
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        small_phantom("Finned", 200).save(path)
+    assert len(bench.predict(fitted, "in").predictions) == 5
+
+
+def test_metrics_on_training_images_are_marked(fitted):
+    notes = bench.predict(fitted, fitted.parent / "images" / "Finned", fitted.parent / "images").notes
+    assert "learned from 48 of the 48" in " ".join(notes)
+
+
+def test_noise_and_blanks_are_unfamiliar_and_most_new_phantoms_are_not(fitted, unseen):
+    random = np.random.default_rng(0)
+    Image.fromarray(random.integers(0, 256, (99, 99), np.uint8)).save("noise.png")
+    Image.fromarray(random.integers(0, 256, (99, 50, 3), np.uint8)).save("colour.png")
+    Image.new("L", (99, 99)).save("black.png"), Image.new("L", (1, 1), 255).save("white.png")
+    odd = bench.predict(fitted, *Path().glob("*.png"), min_confidence=0)
+    assert [one.unsure for one in odd.predictions] == ["unlike the training images"] * 4
+    assert bench.predict(fitted, unseen, min_confidence=0).metrics["coverage"] > 0.8
+    for one in bench.predict(fitted, unseen, min_confidence=0.9).predictions:
+        assert one.unsure == "unlike the training images" or bool(one.unsure) == (one.confidence < 0.9)
+
+
+def test_bad_input_is_named(fitted, unseen):
+    Path("broken.png").write_text("no")
+    for inputs, cause in [([unseen, "broken.png"], "broken.png: not a JPEG"), (["absent"], "no image"), ([], "Give")]:
+        with pytest.raises(BenchError, match=cause):
+            bench.predict(fitted, *inputs)
+    assert len(bench.predict(fitted, unseen, "broken.png", skip_bad=True).predictions) == 32
+    with pytest.raises(BenchError, match="from 0 to 1"):
+        bench.predict(fitted, unseen, min_confidence=80)
+
+
+def test_enrolling_writes_a_new_model_that_knows_the_class_and_says_how_it_decides(fitted, unseen):
+    shutil.copytree(fitted, "model")
+    for number in range(10):
+        small_phantom("Stubby", number).save(f"{number}.png")
+    assert "decides by distance" in cli("enroll", "model", "--label", "=Stubby", *Path().glob("[0-4].png")).stdout
+    assert all((fitted / path.name).read_bytes() == path.read_bytes() for path in Path("model").iterdir())
+    shutil.rmtree("model")
+    again = bench.enroll("model--Stubby", "=Stubby", *Path().glob("*.png"), out="more").folder
+    card = (again / "README.md").read_text()
+    assert "decides by distance" in card and "| =Stubby | 10 | enrolled |" in card
+    report = bench.predict(again, unseen)
+    assert "decides by distance" in report.notes[0] and report.metrics["accuracy"] > 0.5
+    assert np.mean([one.predicted == "=Stubby" for one in report.predictions if "Stubby" in one.path]) > 0.7
+    report.to_csv("out.csv")
+    assert ",=Stubby" not in Path("out.csv").read_text() and ",'=Stubby" in Path("out.csv").read_text()
+
+
+def test_enrolling_refuses_what_would_spoil_a_model(fitted, unseen, small):
+    refused = [
+        (fitted, "finned", unseen / "Stubby", "already has the class 'Finned'"),
+        (fitted, " ", unseen / "Stubby", "needs a name"),
+        (fitted, "New", small / "Tapered", "knows some of these images as Tapered"),
+        (bench.fit("majority", data=small, **BRIEF_RUN).folder, "New", unseen, "needs embeddings"),
+    ]
+    for model, label, images, cause in refused:
+        with pytest.raises(BenchError, match=cause):
+            bench.enroll(model, label, images, out="new")
+    assert not Path("new").exists()
+    with pytest.raises(BenchError, match="majority has none"):
+        bench.predict("model", unseen, explain="maps")
+
+
+def test_explain_draws_a_line_for_each_backbone(fitted, unseen, small):
+    inputs = [unseen / name / "100.png" for name in ("Finned", "Tapered")]
+    report = json.loads(cli("predict", fitted, *inputs, "--explain", "--json").stdout)
+    assert sorted(one["explanation"] for one in report["predictions"]) == sorted(map(str, Path().glob("expl*/*.png")))
+    single = Image.open(report["predictions"][1]["explanation"])
+    pair = bench.fit("dre_net_pca_knn", data=small, set=TINY_NETWORK | {"epochs": 1}, **BRIEF_RUN).folder
+    assert (
+        Image.open(bench.predict(pair, inputs[0], explain="maps").predictions[0].explanation).height
+        > 1.7 * single.height
+    )
