@@ -1,6 +1,7 @@
 """Augmentations. Each view of an image is an affine map, so whole batches are warped on the device."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -15,25 +16,40 @@ NEAREST_FILL = ("shift", "affine")
 IDENTITY = np.eye(3)[:2].astype(np.float32)
 
 
-def count_views(aug: str, wanted: int) -> int:
-    return min(wanted, {"none": 1, "shift": SHIFT_VIEWS, "ria": RIA_VIEWS}.get(aug, wanted))
+class Jitter(NamedTuple):
+    """A random augmentation whose strength is tuned. Its maps have a third row, which starts with log gamma."""
+
+    rotation: float
+    """Degrees either way."""
+    mirror: bool
+    shift: float
+    zoom: float
+    gamma: float
+    """Like `zoom`, the largest logarithm."""
 
 
-def fixed_views(aug: str, ids: Sequence[str], wanted: int) -> np.ndarray:
+Aug = str | Jitter
+
+
+def count_views(aug: Aug, wanted: int) -> int:
+    return min(wanted, {"none": 1, "shift": SHIFT_VIEWS, "ria": RIA_VIEWS}.get(str(aug), wanted))
+
+
+def fixed_views(aug: Aug, ids: Sequence[str], wanted: int) -> np.ndarray:
     """Maps shaped (images, views, 2, 3). The first view is the original; the others depend on the id alone."""
     count = count_views(aug, wanted)
     if aug == "ria":
         steps = np.arange(count) if count == RIA_VIEWS else np.arange(count) * 36 // count
         return np.tile(rotations(10.0 * steps)[:, :2].astype(np.float32), (len(ids), 1, 1, 1))
-    maps = np.tile(IDENTITY, (len(ids), count, 1, 1))
+    maps = np.tile(np.eye(3, dtype=np.float32) if isinstance(aug, Jitter) else IDENTITY, (len(ids), count, 1, 1))
     if count > 1:
         maps[:, 1:] = _drawn(aug, ids, count - 1, "fixed")
     return maps
 
 
-def training_views(aug: str, ids: Sequence[str], epochs: int, seed: int) -> np.ndarray:
+def training_views(aug: Aug, ids: Sequence[str], epochs: int, seed: int) -> np.ndarray:
     """The whole augmentation. A random one has a view for each epoch, so every draw is fresh."""
-    if aug in ("random", "affine"):
+    if isinstance(aug, Jitter) or aug in ("random", "affine"):
         return _drawn(aug, ids, epochs, seed)
     return fixed_views(aug, ids, RIA_VIEWS)
 
@@ -50,16 +66,19 @@ def rotations(degrees: np.ndarray) -> np.ndarray:
 
 def warp(pixels: Tensor, maps: Tensor, *, nearest_fill: bool = False) -> Tensor:
     """Bilinear. What lies outside the picture is black, or its nearest pixel."""
-    grid = F.affine_grid(maps, list(pixels.shape), align_corners=False)
+    if maps.shape[1] == 3:
+        pixels = pixels ** maps[:, 2, 0, None, None, None].exp()
+    grid = F.affine_grid(maps[:, :2], list(pixels.shape), align_corners=False)
     if nearest_fill:
         edge = 1 - 1 / pixels.shape[-1]
         grid = grid.clamp(-edge, edge)
     return F.grid_sample(pixels, grid, align_corners=False)
 
 
-def _drawn(aug: str, ids: Sequence[str], count: int, seed: object) -> np.ndarray:
-    draws = [np.random.default_rng(derive_seed(aug, seed, image)).uniform(-1, 1, (count, 6)) for image in ids]
-    turn, across, down, shear, zoom_x, zoom_y = np.concatenate(draws).T
+def _drawn(aug: Aug, ids: Sequence[str], count: int, seed: object) -> np.ndarray:
+    if isinstance(aug, Jitter):
+        return _jittered(aug, _uniform("jitter", ids, count, seed)).reshape(len(ids), count, 3, 3)
+    turn, across, down, shear, zoom_x, zoom_y = _uniform(aug, ids, count, seed)
     degrees, reach = {"random": (180, 0.1), "shift": (0, 0.2), "affine": (40, 0.2)}[aug]
     move = np.tile(np.eye(3), (len(turn), 1, 1))
     move[:, 0, 2], move[:, 1, 2] = 2 * reach * across, 2 * reach * down  # the picture spans -1 to 1
@@ -68,3 +87,18 @@ def _drawn(aug: str, ids: Sequence[str], count: int, seed: object) -> np.ndarray
         move[:, 0, 0] = 1 + 0.2 * zoom_x
         move[:, 0, 1], move[:, 1, 1] = np.array([-np.sin(angle), np.cos(angle)]) * (1 + 0.2 * zoom_y)
     return (rotations(degrees * turn) @ move)[:, :2].reshape(len(ids), count, 2, 3).astype(np.float32)
+
+
+def _jittered(jitter: Jitter, draws: np.ndarray) -> np.ndarray:
+    turn, zoom, mirror, across, down, gamma = draws
+    maps = rotations(jitter.rotation * turn) * np.exp(jitter.zoom * zoom)[:, None, None]
+    maps[:, 0] *= np.where(jitter.mirror & (mirror < 0), -1, 1)[:, None]
+    maps[:, 0, 2], maps[:, 1, 2] = 2 * jitter.shift * across, 2 * jitter.shift * down
+    maps[:, 2, 0] = jitter.gamma * gamma
+    return maps.astype(np.float32)
+
+
+def _uniform(name: str, ids: Sequence[str], count: int, seed: object) -> np.ndarray:
+    """Six rows from -1 to 1, with a column for each view of each image."""
+    draws = [np.random.default_rng(derive_seed(name, seed, image)).uniform(-1, 1, (count, 6)) for image in ids]
+    return np.concatenate(draws).T

@@ -75,12 +75,17 @@ class _Half(nn.Module):
 
 
 @functools.lru_cache(maxsize=4)
-def load_backbone(name: str, weights: str, image_size: int, normalise: bool = True) -> Backbone:
-    """`weights` is an identity from `weights.identify`."""
-    model = _create(name, weights, image_size).eval()
+def load_backbone(
+    name: str, weights: str, image_size: int, normalise: bool = True, *, depth: int = 0, max_pool: bool = False
+) -> Backbone:
+    """`weights` is an identity from `weights.identify`.
+
+    For a ConvNeXt, `depth` moves that many more blocks after the cut, and `max_pool` pools by the maximum.
+    """
+    model = _create(name, weights, image_size, {"global_pool": "max"} if max_pool else {}).eval()
     config = model.pretrained_cfg
     first = _Normalise(config["mean"], config["std"]) if normalise else _Normalise((0.0,) * 3, (1.0,) * 3)
-    early, late, pool = _cut(model)
+    early, late, pool = _cut(model, depth)
     return Backbone(
         model=model,
         early=nn.Sequential(first, *early),
@@ -92,8 +97,8 @@ def load_backbone(name: str, weights: str, image_size: int, normalise: bool = Tr
     )
 
 
-def _create(name: str, weights: str, image_size: int) -> Any:
-    options: dict[str, Any] = {"num_classes": 0}
+def _create(name: str, weights: str, image_size: int, options: dict[str, Any]) -> Any:
+    options |= {"num_classes": 0}
     config = timm.models.get_pretrained_cfg(name)
     if config and config.fixed_input_size:
         options["img_size"] = image_size
@@ -112,7 +117,7 @@ def _create(name: str, weights: str, image_size: int) -> Any:
         ) from error
 
 
-def _cut(model: Any) -> tuple[list[nn.Module], list[nn.Module], nn.Module]:
+def _cut(model: Any, depth: int) -> tuple[list[nn.Module], list[nn.Module], nn.Module]:
     if type(model) is ResNet:
         stem = [model.conv1, model.bn1, model.act1, model.maxpool]
         blocks = [*model.layer1, *model.layer2, *model.layer3, *model.layer4]
@@ -123,6 +128,11 @@ def _cut(model: Any) -> tuple[list[nn.Module], list[nn.Module], nn.Module]:
     if type(model) is VGG:
         last = max(at for at, layer in enumerate(model.features) if isinstance(layer, nn.Conv2d))
         return [*model.features[:last]], [*model.features[last:]], nn.Sequential(model.pre_logits, model.head)
+    if type(model) is ConvNeXt and depth:
+        layers = [model.stem, *(layer for stage in model.stages for layer in (stage.downsample, *stage.blocks))]
+        blocks = [at for at, layer in enumerate(layers) if type(layer) is timm.models.convnext.ConvNeXtBlock]
+        first = blocks[-depth - len(model.stages[-1].blocks) :][0]
+        return layers[:first], [*layers[first:], model.norm_pre], model.head
     if type(model) is ConvNeXt:
         stage = model.stages[-1]
         return [model.stem, *model.stages[:-1], stage.downsample], [stage.blocks, model.norm_pre], model.head

@@ -23,7 +23,7 @@ def restore_checkpoint(path: Path, stepper: Stepper) -> tuple[int, Tensors]:
     stepper.network.load_state_dict(under("network.", tensors))
     stepper.totals.copy_(tensors["totals"])
     saved = stepper.optimizer.state_dict()
-    for index, parameter in enumerate(stepper.optimizer.param_groups[0]["params"]):
+    for index, parameter in enumerate(stepper.learning):
         # Fused optimisers walk raw memory, so the state must have its parameter's layout.
         state = {
             name: torch.empty_like(parameter).copy_(value) if value.ndim else value.clone()

@@ -57,11 +57,12 @@ def train(
     on_epoch: Callable[[Epoch], None],
     watch: Callable[[], np.ndarray] | None = None,
     checkpoint: Path | None = None,
+    class_weights: Tensor | None = None,
 ) -> Tensors:
     """Trains `network` in place, on a batch from each of `inputs`. Gives the history, with its `seconds`."""
     network.to(runtime.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     torch.manual_seed(seed)
-    stepper = (GraphedStepper if runtime.device.type == "cuda" else Stepper)(network, recipe, runtime)
+    stepper = (GraphedStepper if runtime.device.type == "cuda" else Stepper)(network, recipe, runtime, class_weights)
     step, history = restore_checkpoint(checkpoint, stepper) if checkpoint else (0, {})
     for finished in epochs_of(history):
         on_epoch(finished)

@@ -38,6 +38,20 @@ class Recipe(Inputs):
     schedule: Literal["step", "constant", "one_cycle"]
     label_smoothing: float = Field(ge=0, lt=1)
 
+    # Only `auto` sets the rest. At their defaults they change nothing, and stay out of cache keys.
+    depth: int = Field(default=0, ge=0)
+    """Blocks before the last stage that learn with it."""
+    max_pool: bool = False
+    freeze_depthwise: bool = False
+    """Their weights' gradients are a third of a ConvNeXt's step on a CPU."""
+    zero_head: bool = False
+    lowest_rate: float = Field(default=1, gt=0, le=1)
+    """The first learning layer's share of `lr`, from which the rate rises geometrically."""
+    clip: float = Field(default=0, ge=0)
+    """The gradient's largest norm; 0 is no limit."""
+    balance: float = Field(default=0, ge=0, le=1)
+    """A class's weight in the loss is its size to the minus this."""
+
     def rate(self, step: int, steps_an_epoch: int) -> float:
         if self.schedule == "constant":
             return self.lr

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -10,22 +11,31 @@ from bench.engine.recipe import Recipe
 from bench.engine.runtime import Runtime
 
 _STEPS_BEFORE_CAPTURE = 3
+_RATE_GROUPS = 10
 
 
 class Stepper:
-    def __init__(self, network: nn.Module, recipe: Recipe, runtime: Runtime) -> None:
-        self.network, self.recipe, self.runtime = network, recipe, runtime
+    def __init__(self, network: nn.Module, recipe: Recipe, runtime: Runtime, weights: Tensor | None = None) -> None:
+        """`weights` are the classes' in the loss."""
+        self.network, self.recipe, self.runtime, self.weights = network, recipe, runtime, weights
+        self.learning = [parameter for parameter in network.parameters() if parameter.requires_grad]
         self.totals = torch.zeros(3, device=runtime.device)
         """Loss, right answers and images. They stay on the device, so that no step waits for it."""
         self.optimizer = self._optimizer()
 
     def __call__(self, inputs: Sequence[Tensor], labels: Tensor, rate: float) -> None:
-        self.optimizer.param_groups[0]["lr"] = rate
+        for group in self.optimizer.param_groups:
+            group["lr"] = rate * group["share"]
         self._step(inputs, labels)
 
     def _optimizer(self) -> torch.optim.Optimizer:
         recipe = self.recipe
-        learning = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
+        parts = np.array_split(range(len(self.learning)), 1 if recipe.lowest_rate == 1 else _RATE_GROUPS)
+        shares = np.geomspace(recipe.lowest_rate, 1, len(parts)).tolist()
+        learning = [
+            {"params": [self.learning[at] for at in part], "share": share}
+            for part, share in zip(parts, shares, strict=True)
+        ]
         if recipe.optimizer == "sgd":
             return torch.optim.SGD(learning, recipe.lr, recipe.momentum, weight_decay=recipe.weight_decay, fused=True)
         adam = torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam
@@ -42,8 +52,10 @@ class Stepper:
         self.optimizer.zero_grad(set_to_none=True)
         with self.runtime.autocast():
             logits = self.network(*inputs).float()
-        loss = F.cross_entropy(logits, labels, label_smoothing=self.recipe.label_smoothing)
+        loss = F.cross_entropy(logits, labels, self.weights, label_smoothing=self.recipe.label_smoothing)
         loss.backward()
+        if self.recipe.clip:
+            nn.utils.clip_grad_norm_(self.learning, self.recipe.clip)
         self.optimizer.step()
         self.totals[0].add_(loss.detach(), alpha=len(labels))
         self.totals[1].add_((logits.argmax(1) == labels).sum())
@@ -51,16 +63,17 @@ class Stepper:
 
 
 class GraphedStepper(Stepper):
-    def __init__(self, network: nn.Module, recipe: Recipe, runtime: Runtime) -> None:
-        super().__init__(network, recipe, runtime)
-        self._rate = torch.zeros((), device=runtime.device)
+    def __init__(self, network: nn.Module, recipe: Recipe, runtime: Runtime, weights: Tensor | None = None) -> None:
+        super().__init__(network, recipe, runtime, weights)
+        self._rates = [torch.zeros((), device=runtime.device) for _ in self.optimizer.param_groups]
         self._stream = torch.cuda.Stream(runtime.device)
         self._graph: torch.cuda.CUDAGraph | None = None
         self._captured: list[Tensor] = []
         self._taken = 0
 
     def __call__(self, inputs: Sequence[Tensor], labels: Tensor, rate: float) -> None:
-        self.optimizer.param_groups[0]["lr"] = self._rate.fill_(rate)
+        for group, place in zip(self.optimizer.param_groups, self._rates, strict=True):
+            group["lr"] = place.fill_(rate * group["share"])
         self._taken += 1
         if len(labels) != self.recipe.batch_size or self._taken <= _STEPS_BEFORE_CAPTURE:
             # Capture wants its warm-up on a side stream. These are real steps, not rehearsals.

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from bench.data.images import Images
-from bench.engine.augment import IDENTITY, NEAREST_FILL, warp
+from bench.engine.augment import IDENTITY, NEAREST_FILL, Aug, warp
 from bench.engine.cache import Cache
 from bench.engine.runtime import Runtime
 from bench.hashing import digest, digest_bytes
@@ -38,7 +38,7 @@ def resized(pixels: Tensor, size: int) -> Tensor:
 class PixelViews:
     """Images stay on the device as uint8, and a view is computed when it is drawn."""
 
-    def __init__(self, images: Images, aug: str, maps: np.ndarray, size: int, runtime: Runtime) -> None:
+    def __init__(self, images: Images, aug: Aug, maps: np.ndarray, size: int, runtime: Runtime) -> None:
         self.images, self.maps, self.size, self.runtime = images, maps, size, runtime
         self.shape, self.index_device = maps.shape[:2], runtime.device
         self.nearest_fill = aug in NEAREST_FILL

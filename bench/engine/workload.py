@@ -27,11 +27,12 @@ class Workload:
     early: Part
     late: Part
     pool: Part
+    is_cut: bool
 
 
 @functools.lru_cache
-def measure(name: str, weights: str, image_size: int) -> Workload:
-    backbone = load_backbone(name, weights, image_size)
+def measure(name: str, weights: str, image_size: int, depth: int = 0) -> Workload:
+    backbone = load_backbone(name, weights, image_size, depth=depth)
     values, parts = torch.zeros(1, 3, image_size, image_size), []
     for module in (backbone.early, backbone.late, backbone.pool):
         try:
@@ -39,7 +40,7 @@ def measure(name: str, weights: str, image_size: int) -> Workload:
         except (RuntimeError, AssertionError) as error:
             raise BenchError(f"{name} cannot take images of {image_size} pixels. Change image_size.") from error
         parts.append(part)
-    return Workload(*parts)
+    return Workload(parts[0], parts[1], parts[2], backbone.is_cut)
 
 
 def seconds(flops: float, runtime: Runtime) -> float:

@@ -33,6 +33,8 @@ class Context:
     """Adds to the fit's cost the seconds of work that was done earlier, and reused."""
     memo: dict[Any, Any] = field(default_factory=dict)
     """Shared by one fold's fits. Key an entry by all that it was computed from."""
+    trial: bool = False
+    """Whether this fit only ranks its parameters against others, so that it may be cut short."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,10 @@ class Method(ABC):
     embeds: ClassVar[bool] = False
     inner_split: ClassVar[str] = "folds"
     """How trials are scored: on three inner `folds`, or one 25% `holdout`."""
+    starts: ClassVar[tuple[Params, ...]] = ()
+    """Changes to the defaults, each tried before the sampler proposes any."""
+    cautious: ClassVar[bool] = False
+    """Whether a trial displaces the defaults only if it beats them by more than a standard error."""
 
     @abstractmethod
     def fit(self, train: Labelled, params: Params, context: Context) -> Model: ...

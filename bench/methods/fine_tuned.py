@@ -1,8 +1,7 @@
 """One network trained end to end: a single backbone, or DRE-Net's two side by side."""
 
 from bench.data.images import Labelled
-from bench.engine.augment import count_views
-from bench.engine.backbone import load_backbone
+from bench.engine.augment import Aug, count_views
 from bench.engine.recipe import Recipe
 from bench.engine.runtime import Runtime
 from bench.engine.tensorfile import under
@@ -22,6 +21,9 @@ class FineTuned(Method):
     def backbones(self, recipe: Recipe) -> list[tuple[str, str]]:
         return list(zip(self.names, recipe.weights.split(","), strict=True))
 
+    def aug(self, params: Params, context: Context) -> Aug:
+        return context.aug
+
     def fit(self, train: Labelled, params: Params, context: Context) -> Model:
         recipe = Recipe.model_validate(params)
         return fine_tune(self.backbones(recipe), train, recipe, context)
@@ -33,7 +35,8 @@ class FineTuned(Method):
         """The saved backbones are the `weights` of `params`."""
         recipe = Recipe.model_validate(params)
         runtime = Runtime.of(context.device, recipe.precision, cached=False)
-        branches = [Branch(name, weights, recipe, context.aug, runtime) for name, weights in self.backbones(recipe)]
+        aug = self.aug(params, context)
+        branches = [Branch(name, weights, recipe, aug, runtime) for name, weights in self.backbones(recipe)]
         network = Network(branches, n_classes, context.seed)
         network.classifier.load_state_dict(under("classifier.", state))
         return network.to(runtime.device)
@@ -49,8 +52,8 @@ class FineTuned(Method):
         predicted = images * count_views(context.aug, recipe.test_views) / 3
         flops = shared = memory = 0.0
         for name, weights in self.backbones(recipe):
-            work = measure(name, weights, recipe.image_size)
-            cut = load_backbone(name, weights, recipe.image_size).is_cut
+            work = measure(name, weights, recipe.image_size, recipe.depth)
+            cut = work.is_cut
             parts = [work.late, work.pool] if cut else [work.late]  # uncut, both hold the whole model
             if recipe.layers == "last" and cut:
                 shared += work.early.flops * images * count_views(context.aug, recipe.views)

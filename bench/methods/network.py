@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from bench.data.images import Images, Labelled
-from bench.engine.augment import count_views, fixed_views, training_views
+from bench.engine.augment import Aug, count_views, fixed_views, training_views
 from bench.engine.backbone import freeze_early_layers, load_backbone
 from bench.engine.cache import Cache
 from bench.engine.loop import Epoch, epochs_of, train
@@ -26,15 +26,20 @@ from bench.methods.base import Context, State
 class Branch:
     """The part of a backbone that learns, up to its pooled features, and what it is fed."""
 
-    def __init__(self, name: str, weights: str, recipe: Recipe, aug: str, runtime: Runtime) -> None:
+    def __init__(self, name: str, weights: str, recipe: Recipe, aug: Aug, runtime: Runtime) -> None:
         self.name, self.weights, self.recipe, self.aug, self.runtime = name, weights, recipe, aug, runtime
-        self.backbone = backbone = load_backbone(name, weights, recipe.image_size)
+        self.backbone = backbone = load_backbone(
+            name, weights, recipe.image_size, depth=recipe.depth, max_pool=recipe.max_pool
+        )
         self.cached = recipe.layers == "last" and backbone.is_cut
         early = [] if self.cached else [backbone.early]
         self._pretrained = nn.Sequential(*early, backbone.late, backbone.pool)
         self.layers = copy.deepcopy(self._pretrained)
         if recipe.layers == "last" and not backbone.is_cut:
             freeze_early_layers(self.layers)
+        for layer in self.layers.modules():
+            if recipe.freeze_depthwise and isinstance(layer, nn.Conv2d) and layer.groups > 1:
+                layer.requires_grad_(False)
 
     def to_train_on(self, images: Images, epochs: int, seed: int) -> Views:
         if self.cached:
@@ -62,7 +67,8 @@ class Branch:
         pixels = PixelViews(images, self.aug, maps, self.recipe.image_size, self.runtime)
         if not self.cached:
             return pixels
-        return FrozenViews(pixels, ("early", self.name, self.weights), lambda: self.backbone.early)
+        cut = f"early-{self.recipe.depth}" if self.recipe.depth else "early"
+        return FrozenViews(pixels, (cut, self.name, self.weights), lambda: self.backbone.early)
 
 
 class Network(nn.Module, BackboneModel):
@@ -72,6 +78,8 @@ class Network(nn.Module, BackboneModel):
         self.layers = nn.ModuleList(branch.layers for branch in branches)
         torch.manual_seed(seed)
         self.classifier = nn.Linear(sum(branch.backbone.width for branch in branches), n_classes)
+        if branches[0].recipe.zero_head:  # a random one would send noise down the pretrained layers
+            nn.init.zeros_(self.classifier.weight), nn.init.zeros_(self.classifier.bias)
         self.test_views = branches[0].recipe.test_views
 
     def forward(self, *inputs: Tensor) -> Tensor:
@@ -122,17 +130,26 @@ def report_epoch(context: Context, stage: str, epoch: Epoch) -> None:
     context.report(stage, epoch.number, {"loss": epoch.loss, "accuracy": epoch.accuracy}, epoch.watched)
 
 
-def fine_tune(backbones: Sequence[tuple[str, str]], data: Labelled, recipe: Recipe, context: Context) -> Network:
-    """`backbones` are names with their weights."""
+def fine_tune(
+    backbones: Sequence[tuple[str, str]], data: Labelled, recipe: Recipe, context: Context, aug: Aug | None = None
+) -> Network:
+    """`backbones` are names with their weights. `aug` stands in for the context's."""
+    aug = aug or context.aug
     runtime, recipe = Runtime.of(context.device, recipe.precision), whole_epochs(recipe, context.aug)
     names = [name for name, _ in backbones]
     seed = derive_seed(context.seed, names)
-    branches = [Branch(name, weights, recipe, context.aug, runtime) for name, weights in backbones]
+    branches = [Branch(name, weights, recipe, aug, runtime) for name, weights in backbones]
     network = Network(branches, data.n_classes, seed).to(runtime.device)
     on_epoch = functools.partial(report_epoch, context, "_".join(name.partition(".")[0] for name in names))
     watch = context.watch
     key = digest(
-        ("fine-tuned", backbones, recipe.model_dump(exclude={"weights", "test_views"}), context.aug, seed),
+        (
+            "fine-tuned",
+            backbones,
+            recipe.model_dump(exclude={"weights", "test_views"}, exclude_defaults=True),
+            aug,
+            seed,
+        ),
         (data.images.ids, data.images.keys, data.labels.tolist(), data.n_classes, watch and watch.keys),
         (*runtime.signature, torch.get_num_threads()),
     )
@@ -154,8 +171,13 @@ def fine_tune(backbones: Sequence[tuple[str, str]], data: Labelled, recipe: Reci
         on_epoch=on_epoch,
         watch=functools.partial(network.scores, watch, 1) if watch else None,
         checkpoint=checkpoint,
+        class_weights=_class_weights(data, recipe.balance).to(runtime.device) if recipe.balance else None,
     )
     cache.put(key, prefixed("network.", network.state_dict()) | prefixed("history.", history))
     if checkpoint:
         checkpoint.unlink(missing_ok=True)
     return network
+
+
+def _class_weights(data: Labelled, balance: float) -> Tensor:
+    return torch.from_numpy(data.labels).bincount(minlength=data.n_classes).clamp_min(1).float() ** -balance

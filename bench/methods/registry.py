@@ -16,6 +16,10 @@ BACKBONES = {
     "nasnet": "nasnetalarge.tf_in1k",
     "densenet201": "densenet201.tv_in1k",
 }
+_AUTO_CAVEAT = (
+    "These X-rays informed the defaults of `auto`: 21 recipes were tried on the inner validation of fold 0, whose "
+    "images are other folds' test images. Its figures here may be somewhat optimistic."
+)
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,16 @@ def _declare() -> list[MethodInfo]:
     ]
     return [
         MethodInfo("majority", OURS, "the commonest training class", "bench.methods.majority:Majority"),
+        MethodInfo(
+            "auto",
+            OURS,
+            "a ConvNeXt whose recipe is chosen inside each fold",
+            "bench.methods.auto:Auto",
+            "auto",
+            ("tuned",),
+            ("convnext_tiny.in12k_ft_in1k",),
+            caveat=_AUTO_CAVEAT,
+        ),
         *(fine_tuned(name, backbone, SULTAN) for name, backbone in BACKBONES.items()),
         *(
             MethodInfo(name, SULTAN, summary, f"bench.methods.{target}", name, NETWORK_AUGS, pair)

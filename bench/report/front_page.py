@@ -12,6 +12,7 @@ from bench.report.text import (
     NOTHING,
     XRAYS_CREDIT,
     budget_text,
+    caveat,
     cost,
     escape,
     page,
@@ -77,7 +78,7 @@ def _ranking(one: Table) -> list[str]:
     lines = [
         [
             entry.place,
-            f"[{escape(entry.row.name)}](rows/{page_name(entry.row)}.md)",
+            f"[{escape(entry.row.name)}](rows/{page_name(entry.row)}.md){' †' * bool(caveat(entry.row.spec))}",
             f"**{percent(entry.row.accuracy)}**" if entry.with_best else percent(entry.row.accuracy),
             span(entry.interval),
             percent(entry.row.metric("macro_f1")),
@@ -92,8 +93,9 @@ def _ranking(one: Table) -> list[str]:
         legend = (
             f"≈ marks a row not distinguished from the best: {tests[0]} at the 5% level, Holm-adjusted over the table."
         )
+    caveats = sorted({caveat(row.spec) for row in one.rows} - {""})
     header = ["rank", "row", "accuracy", "95% interval", "macro F1", "p against best", "budget", "cost"]
-    return [table(header, lines, left=(1, 6)), legend]
+    return [table(header, lines, left=(1, 6)), legend, *(f"† {text}" for text in caveats)]
 
 
 def _grid(rows: Sequence[Row]) -> list[str]:

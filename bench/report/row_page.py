@@ -6,7 +6,7 @@ import numpy as np
 import yaml
 
 from bench.console import duration
-from bench.report.text import NOTHING, code, cost, escape, page, page_name, percent, span, table
+from bench.report.text import NOTHING, caveat, code, cost, escape, page, page_name, percent, span, table
 from bench.results.bootstrap import accuracy_interval, class_mean_intervals
 from bench.results.command import command_for
 from bench.results.metrics import per_class
@@ -21,6 +21,7 @@ def row_page(row: Row) -> str:
         f"# {escape(row.name)}",
         f"[Leaderboard](../README.md) · {escape(spec.data.name)} · `{spec.protocol}` · `{spec.budget}` budget · "
         f"{'mean of seeds' if len(row.runs) > 1 else 'seed'} {seeds} · {cost(row)}",
+        caveat(spec),
         _metrics(row),
         f"![Confusion, ROC, calibration, training and tuning]({page_name(row)}.svg)",
         "## Classes",

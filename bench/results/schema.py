@@ -128,7 +128,8 @@ class Fold(Document):
 
     @property
     def best_trial(self) -> Trial | None:
-        return best_of(self.trials)
+        """The one whose parameters were chosen."""
+        return best_of([trial for trial in self.trials if trial.params.items() <= self.params.items()])
 
 
 class Result(Document):

@@ -19,7 +19,7 @@ from bench.methods.base import Context, Method, Model
 from bench.methods.lookup import create_method
 from bench.methods.registry import MethodInfo
 from bench.results.metrics import PROBABILITY_DECIMALS, Predictions, summarise
-from bench.results.schema import Fold, Scalar, Spec, Trial, best_of
+from bench.results.schema import Fold, Scalar, Spec, Trial
 from bench.runner.events import Emit, Point, Started, TrialEnded, fold_name
 from bench.runner.open_world import nearest_mean
 from bench.runner.provenance import provenance
@@ -114,9 +114,10 @@ def tune_and_fit(job: Job, fold: int, train: Labelled, device: str, scratch: Pat
     trials, params, splits = [], space.defaults, inner_splits(method, train, (job.spec.split_seed, "inner", fold))
     if space.trials:
         objective = InnerValidation(method, space, train, splits, context, on_point)
-        trials = search(space, objective, seed, scratch / "trials.json", lambda trial: emit(TrialEnded(fold, trial)))
-        if (best := best_of(trials)) is None:
-            (scratch / "trials.json").unlink()  # they may succeed on another device
+        journal = scratch / "trials.json"
+        trials = search(space, objective, seed, journal, lambda trial: emit(TrialEnded(fold, trial)), method.starts)
+        if (best := objective.choose(trials)) is None:
+            journal.unlink()  # they may succeed on another device
             raise BenchError(f"Every trial of {fold_name(fold)} failed ({trials[0].error}). Change --set or --space.")
         params |= best.params
         context.memo.clear()  # it is all of the inner splits

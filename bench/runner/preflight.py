@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import loky
 import psutil
@@ -77,5 +77,6 @@ def _cost_a_fold(plan: Plan, method: Method, device: str) -> Cost:
     images = round(max(len(train) for train, _ in plan.splits) * plan.spec.train_share)
     context = Context(aug=plan.spec.aug, device=device)
     costs = [method.cost(params, images, context) for params in plan.space.extremes()]
-    fits = 1 + plan.space.trials * _UNPRUNED * (0.75 if method.inner_split == "holdout" else 2)
-    return Cost(costs[0].seconds * fits, costs[0].shared_seconds, max(cost.memory for cost in costs))
+    trial = method.cost(plan.space.defaults, images, replace(context, trial=True))
+    fits = plan.space.trials * _UNPRUNED * (0.75 if method.inner_split == "holdout" else 2)
+    return Cost(costs[0].seconds + trial.seconds * fits, costs[0].shared_seconds, max(cost.memory for cost in costs))

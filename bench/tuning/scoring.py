@@ -13,7 +13,7 @@ from bench.data.splits import Split, hold_out, k_fold
 from bench.errors import BenchError
 from bench.methods.base import Context, Method, Model
 from bench.results.metrics import Predictions, summarise
-from bench.results.schema import Curves, Scalar, Trial
+from bench.results.schema import Curves, Scalar, Trial, best_of
 from bench.tuning.space import Space
 from bench.tuning.study import Check
 
@@ -106,6 +106,14 @@ class InnerValidation:
         details = {"number": number, "params": params, "checks": checks, "curves": recorder.curves}
         return Trial.model_validate(outcome | details | {"seconds": recorder.seconds})
 
+    def choose(self, trials: list[Trial]) -> Trial | None:
+        best, first = best_of(trials), trials[0]
+        if self.method.cautious and best and best.value is not None and first.value is not None:
+            images = sum(len(scored) for _, scored in self.splits)
+            if best.value - first.value <= np.sqrt(first.value * (1 - first.value) / images):
+                return first
+        return best
+
     def _score(
         self, split: Split, params: dict[str, Scalar], recorder: Recorder, judge: Callable[[float], None]
     ) -> float:
@@ -122,5 +130,5 @@ class InnerValidation:
                 recorder.record(stage, epoch, {**values, "validation": metric(watched)})
                 judge(metric(watched))
 
-        context = replace(self.context, watch=validation.images, report=report, charge=recorder.charge)
+        context = replace(self.context, watch=validation.images, report=report, charge=recorder.charge, trial=True)
         return metric(checked_scores(self.method.fit(fit, params, context), validation.images, validation.n_classes))

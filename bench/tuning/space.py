@@ -1,7 +1,7 @@
 """A search space: each parameter's value, or its default and range."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -31,6 +31,9 @@ class Range(BaseModel):
             raise ValueError("a log range needs low above 0")
         return self
 
+    def offers(self, value: Scalar) -> bool:
+        return isinstance(value, int | float) and self.low <= value <= self.high
+
 
 class Choice(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -43,6 +46,9 @@ class Choice(BaseModel):
         if self.default not in self.choices:
             raise ValueError(f"the default ({self.default}) must be one of the choices; give one that is")
         return self
+
+    def offers(self, value: Scalar) -> bool:
+        return value in self.choices
 
 
 Parameter = Range | Choice | Scalar
@@ -70,6 +76,17 @@ class Space:
         for name, item in self.tuned.items():
             for value in item.choices if isinstance(item, Choice) else (item.low, item.high):
                 yield self.defaults | {name: value}
+
+    def first_trials(self, starts: Sequence[Mapping[str, Scalar]]) -> list[dict[str, Scalar]]:
+        """The tuned defaults, then each distinct start, less any of its values that this space does not offer."""
+        trials: list[dict[str, Scalar]] = []
+        for start in ({}, *starts):
+            trial = {
+                name: start[name] if name in start and item.offers(start[name]) else item.default
+                for name, item in self.tuned.items()
+            }
+            trials += [trial] * (trial not in trials)
+        return trials
 
     def overridden(self, written: Mapping[str, Any]) -> "Space":
         """With a user's values or ranges, read as the types of the parameters that they replace."""

@@ -1,6 +1,6 @@
 """One Optuna study, resumable after any trial."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import optuna
@@ -22,12 +22,17 @@ _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed
 
 
 def search(
-    space: Space, objective: Objective, seed: int, journal: Path, on_trial: Callable[[Trial], None]
+    space: Space,
+    objective: Objective,
+    seed: int,
+    journal: Path,
+    on_trial: Callable[[Trial], None],
+    starts: Sequence[Mapping[str, Scalar]] = (),
 ) -> list[Trial]:
-    """Runs the trials that `journal` lacks. The first is the defaults."""
+    """Runs the trials that `journal` lacks. The first is the defaults, and then come the `starts`."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     distributions = {name: _distribution(item) for name, item in space.tuned.items()}
-    trials = _read(journal)
+    trials, first = _read(journal), space.first_trials(starts)
     study = optuna.create_study(direction="maximize", pruner=optuna.pruners.MedianPruner(n_startup_trials=1))
     for number in range(space.trials):
         if number < len(trials):
@@ -36,8 +41,8 @@ def search(
             # A sampler for each trial makes a resumed study draw what an unbroken one would.
             startup = min(10, max(2, space.trials // 4))
             study.sampler = optuna.samplers.TPESampler(seed=derive_seed(seed, number), n_startup_trials=startup)
-            if number == 0:
-                study.enqueue_trial({name: space.defaults[name] for name in distributions})
+            if number < len(first):
+                study.enqueue_trial(first[number])
             asked = study.ask(distributions)
             trial = objective(number, asked.params, _checker(asked))
             study.tell(asked, trial.value if trial.state == "complete" else None, _STATES[trial.state])

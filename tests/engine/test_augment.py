@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms.functional import rotate
 
-from bench.engine.augment import IDENTITY, fixed_views, training_views, warp
+from bench.engine.augment import IDENTITY, Jitter, fixed_views, training_views, warp
 from bench.engine.loop import draw_epoch
 
 
@@ -52,3 +52,15 @@ def test_shift_is_four_views_with_nearest_fill():
     assert 0 < maps[:, :, 2].abs().max() <= 0.4
     torch.testing.assert_close(warp(white, maps, nearest_fill=True), white)
     assert warp(white, maps).min() == 0
+
+
+@pytest.mark.parametrize("mirror", [False, True])
+def test_a_jitter_keeps_its_ranges_and_mirrors_only_if_asked(mirror):
+    maps = fixed_views(Jitter(rotation=30, mirror=mirror, shift=0.05, zoom=0.2, gamma=0.4), ["a"], 500)[0]
+    areas = np.linalg.det(maps[:, :2, :2])
+    assert np.mean(areas < 0) == pytest.approx(mirror / 2, abs=0.05 * mirror)
+    angles, zooms = np.degrees(np.arctan2(maps[:, 1, 0], maps[:, 1, 1])), np.log(np.abs(areas)) / 2
+    reached = [np.abs(values).max() for values in (angles, maps[:, :2, 2] / 2, zooms, maps[:, 2, 0])]
+    assert reached == pytest.approx([30, 0.05, 0.2, 0.4], rel=0.02)
+    centres = warp(torch.full((500, 1, 9, 9), 0.5), torch.from_numpy(maps))[:, 0, 4, 4]
+    assert centres[0] == 0.5 and centres.numpy() == pytest.approx(0.5 ** np.exp(maps[:, 2, 0]), abs=1e-5)

@@ -118,3 +118,11 @@ def test_a_cuda_graph_takes_the_same_steps(optimizer):
             stepper([torch.randn(size, 8).cuda()], torch.randint(3, (size,)).cuda(), 0.01 / (1 + step))
         trained.append([*network.state_dict().values(), stepper.totals])
     torch.testing.assert_close(*trained, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("depth", "blocks"), [(1, 3), (7, 9), (99, 12)])
+def test_a_deeper_cut_of_a_convnext_is_the_same_network(depth, blocks):
+    backbone, pixels = load_backbone("convnext_atto", "none", 64, depth=depth, max_pool=True), torch.rand(2, 3, 64, 64)
+    assert sum(hasattr(layer, "conv_dw") for layer in backbone.late) == blocks
+    expected = backbone.model.head.norm(backbone.model.forward_features(backbone.early[0](pixels)).amax((2, 3), True))
+    torch.testing.assert_close(backbone.pool(backbone.late(backbone.early(pixels))), expected.flatten(1))

@@ -6,6 +6,7 @@ from torch import nn
 from bench.engine import loop
 from bench.engine.recipe import Recipe
 from bench.engine.runtime import Runtime
+from bench.engine.step import Stepper
 from bench.engine.views import StoredViews
 from bench.tuning.space_files import shipped_space
 
@@ -33,10 +34,10 @@ def fit(recipe, batches=1000, checkpoint=None):
     return network.state_dict(), epochs, batches - views.left
 
 
-@pytest.mark.parametrize("budget", ["quick", "paper"])
-def test_a_fit_resumed_within_an_epoch_equals_an_unbroken_one(budget, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("space", "budget"), [("fine_tuned", "quick"), ("fine_tuned", "paper"), ("auto", "quick")])
+def test_a_fit_resumed_within_an_epoch_equals_an_unbroken_one(space, budget, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    recipe = Recipe(**shipped_space("fine_tuned", budget).defaults | {"epochs": 4, "batch_size": 5})
+    recipe = Recipe(**shipped_space(space, budget).defaults | {"epochs": 4, "batch_size": 5})
     weights, epochs, steps = fit(recipe)
     with pytest.raises(KeyboardInterrupt):
         fit(recipe, 14, tmp_path / "checkpoint")
@@ -70,3 +71,16 @@ def test_the_other_published_schedules():
     assert {softmax.rate(step, 60) for step in range(25 * 60)} == {2e-5}
     assert shipped_space("dre_net_e2e", "paper").defaults["epochs"] == 7
     assert shipped_space("dre_net", "paper").defaults["head_epochs"] == 9
+
+
+def test_rates_rise_through_the_layers_and_a_clipped_step_is_no_longer_than_its_limit():
+    def step(**changes):
+        torch.manual_seed(0)
+        network = nn.Sequential(*(nn.Linear(4, 4, bias=False) for _ in range(10)))
+        recipe = Recipe(**shipped_space("fine_tuned", "paper").defaults | {"weight_decay": 0} | changes)
+        before = torch.stack([weights.detach().clone() for weights in network.parameters()])
+        Stepper(network, recipe, CPU)([1000 * torch.ones(2, 4)], torch.tensor([0, 0]), 1.0)
+        return (torch.stack(list(network.parameters())).detach() - before).norm(dim=(1, 2))
+
+    assert (step(lowest_rate=0.1) / step()).numpy() == pytest.approx(np.geomspace(0.1, 1, 10), rel=0.01)
+    assert step(clip=0.01).norm() == pytest.approx(0.01, rel=0.01) and step().norm() > 0.1

@@ -1,3 +1,6 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 import timm
 import torch
@@ -6,7 +9,11 @@ from safetensors.torch import save_file
 import bench
 from bench import BenchError
 from bench.methods import network
-from helpers import TINY_NETWORK, outcome
+from bench.methods.base import Context
+from bench.methods.fine_tuned import FineTuned
+from bench.methods.lookup import find_method
+from bench.runner.plan import usual_space
+from helpers import TINY_NETWORK, load, outcome
 
 OPTIONS = {"protocol": "cv2", "budget": "quick", "folds": [0], "track": False, "workers": 1}
 
@@ -59,3 +66,16 @@ def test_dre_net_learns_on_cuda(budget):
     result = bench.run("dre_net", data="phantoms", trials=2, set={"epochs": 6}, **OPTIONS | {"budget": budget})
     assert result.folds[0].provenance.device == "cuda"
     assert result.metrics["accuracy"] > 0.8
+
+
+def test_balance_gives_a_rare_class_its_share(small):
+    data = load(small).labelled
+    alike = data.take([0] * 32)
+    alike = replace(alike, labels=(np.arange(32) < 4).astype(int), n_classes=2)
+    info, values = find_method("auto"), TINY_NETWORK | {"depth": 0, "epochs": 6, "batch_size": 32, "views": 1}
+    params = usual_space(info, "quick").defaults | values | {"lr": 0.001, "label_smoothing": 0}
+    rare = [
+        FineTuned(info).fit(alike, params | {"balance": balance}, Context()).scores(alike.images.take([0]))[0, 1]
+        for balance in (0, 1)
+    ]
+    assert rare[0] < 0.3 < 0.4 < rare[1] < 0.6

@@ -1,10 +1,12 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import bench
 from bench import BenchError
 from bench.results.schema import Trial, best_of
+from bench.tuning.scoring import InnerValidation
 from bench.tuning.space import Choice, Range, Space
 from bench.tuning.study import search
 
@@ -62,3 +64,19 @@ def test_running_out_of_gpu_memory_fails_the_trial_not_the_run(small):
         assert fold.params["size"] <= 6
     with pytest.raises(BenchError, match=r"Every trial of fold 0 failed \(out of memory\)"):
         bench.run("fragile.py:Fragile", set={"limit": 0}, **options)
+
+
+def test_starts_follow_the_defaults_as_far_as_the_space_offers_them():
+    space = Space({"x": Range(default=1, low=0, high=9), "y": Choice(default="a", choices=["a", "b"]), "z": 1})
+    starts = [{"x": 5, "z": 2}, {"x": 10}, {"y": "c"}, {"y": "b", "x": 10}]
+    assert space.first_trials(starts) == [{"x": 1, "y": "a"}, {"x": 5, "y": "a"}, {"x": 1, "y": "b"}]
+
+
+@pytest.mark.parametrize(("cautious", "value", "chosen"), [(False, 0.81, 1), (True, 0.83, 0), (True, 0.85, 1)])
+def test_a_cautious_method_keeps_its_defaults_within_a_standard_error(cautious, value, chosen):
+    trials = [
+        Trial(number=number, state="complete", params={}, value=score, checks=[], curves={}, seconds=0)
+        for number, score in enumerate([0.8, value])
+    ]
+    method, splits = SimpleNamespace(cautious=cautious), [(range(300), range(100))]  # an error of 0.04
+    assert InnerValidation(method, None, None, splits, None, None).choose(trials).number == chosen

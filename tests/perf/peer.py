@@ -1,0 +1,62 @@
+"""`auto` beside AutoGluon MultiModal, on the same folds, given the same wall time and then twice that.
+
+python -m venv PEER && PEER/bin/pip install autogluon.multimodal
+BENCH_DATA=FOLDER_OF_THE_XRAYS python tests/perf/peer.py PEER/bin/python [--folds 0,1,2] [--times 1,2]
+"""
+
+import argparse
+import csv
+import json
+import tempfile
+from pathlib import Path
+
+import loky
+import numpy as np
+from measure import measure
+
+import bench
+from bench.data.sources import chosen_source
+from bench.results.significance import sign_test
+from bench.runner.plan import make_plan
+from bench.runner.request import Request
+
+
+def peer(python, plan, fold, seconds):
+    """Whether it got each test image right, and its wall time without its imports."""
+    root, dataset = Path(chosen_source(None)).resolve(), plan.dataset
+    with tempfile.TemporaryDirectory() as folder:
+        for name, part in zip(("train", "test"), plan.splits[fold], strict=True):
+            lines = [(root / dataset.paths[at][0], dataset.labelled.labels[at]) for at in part]
+            with Path(folder, f"{name}.csv").open("w", newline="") as file:
+                csv.writer(file).writerows([("image", "label"), *lines])
+        script = Path(__file__).resolve().with_name("peer_autogluon.py")
+        output = measure([python, script, plan.info.backbones[0], round(seconds)], cwd=folder).output
+    answer = json.loads(output.splitlines()[-1])
+    return answer["predicted"] == dataset.labelled.labels[plan.splits[fold][1]], answer["seconds"]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("python")
+    parser.add_argument("--folds", default="0,1,2")
+    parser.add_argument("--times", default="1,2")
+    given = parser.parse_args()
+    numbers = [int(fold) for fold in given.folds.split(",")]
+    plan = make_plan(Request("auto", budget="quick"))
+    folds = [fold for fold in bench.run("auto", budget="quick", folds=numbers).folds if fold.fold in numbers]
+    # `auto` runs a fold a core, so a fold's share of its wall time is its core-seconds over the cores.
+    walls = [fold.seconds * fold.provenance.threads / loky.cpu_count(only_physical_cores=True) for fold in folds]
+    ours = np.concatenate([np.equal(fold.labels, fold.predicted) for fold in folds])
+    print(f"auto: {ours.mean():.1%} of {len(ours)} images in {sum(walls):.0f} s", flush=True)
+    for times in map(float, given.times.split(",")):
+        runs = [peer(given.python, plan, fold.fold, times * wall) for fold, wall in zip(folds, walls, strict=True)]
+        theirs, seconds = np.concatenate([right for right, _ in runs]), sum(seconds for _, seconds in runs)
+        p = sign_test(ours.astype(int) - theirs).p
+        by_fold = ", ".join(f"{right.mean():.1%}" for right, _ in runs)
+        print(
+            f"peer, given {times:g}×: {theirs.mean():.1%} ({by_fold}) in {seconds:.0f} s; McNemar p {p:.2g}", flush=True
+        )
+
+
+if __name__ == "__main__":
+    main()
