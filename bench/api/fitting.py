@@ -39,7 +39,7 @@ def fit(method: str | None = None, out: str | Path = "model", *, row: str | None
     """
     if (method is None) == (row is None):
         raise BenchError("Give either --method NAME, or --from ROW for a row of the workspace or the leaderboard.")
-    check_free(folder := Path(out))
+    check_free(folder := Path(out).expanduser())
     with contextlib.redirect_stdout(sys.stderr):
         plan = _plan_of_row(row, options) if row else announced(request_of(method=method, **options))
         if plan.spec.protocol == "open-world" or plan.spec.train_share < 1 or plan.request.folds is not None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from bench.api.saving import Saved, check_free, saved_as
 from bench.console import say
-from bench.data.entry import tidy
+from bench.data.entry import Entry, tidy
 from bench.data.queries import Queries, list_inputs, read_queries
 from bench.engine.hardware import choose_devices, keep_freed_memory
 from bench.errors import BenchError
@@ -63,7 +63,7 @@ def predict(
     classes = predictor.description.all_classes
     spelt = {name.casefold(): name for name in classes}
     predictions = [
-        Prediction(**vars(answer), path=entry.path, label=spelt.get((entry.label or "").casefold()), explanation=path)
+        Prediction(**vars(answer), path=entry.path, label=spelt.get(_said(entry).casefold()), explanation=path)
         for entry, answer, path in zip(queries.entries, answers, drawn, strict=True)
     ]
     labelled = {key: one for key, one in zip(queries.images.keys, predictions, strict=True) if one.label}
@@ -85,7 +85,9 @@ def enroll(
     if not (label := tidy(label)) or not label.isprintable():
         raise BenchError("--label needs a name, in printable characters.")
     source = Path(model).expanduser()
-    folder = Path(out or f"{source.resolve() if source.name in ('', '..') else source}-{_file_name(label)}")
+    folder = Path(
+        out or f"{source.resolve() if source.name in ('', '..') else source}-{_file_name(label)}"
+    ).expanduser()
     predictor, queries = _opened(source, inputs, skip_bad, device, trust_code)
     check_free(folder)
     with contextlib.redirect_stdout(sys.stderr):
@@ -116,6 +118,11 @@ def _explained(predictor: Predictor, queries: Queries, answers: list[Answer], fo
         write_atomically(path, explanation(predictor, picture, answer), durable=False)
         paths.append(str(path))
     return paths
+
+
+def _said(entry: Entry) -> str:
+    """Its label, or else its folder's name, for a class's folder that was given alone."""
+    return entry.label or tidy(Path(entry.path).parent.name)
 
 
 def _file_name(text: str) -> str:

@@ -94,7 +94,7 @@ def run(
 @app.command()
 def suite(
     context: typer.Context,
-    name: Annotated[str, Argument(help="papers, hybrids, or a YAML file.")],
+    name: Annotated[str, Argument(help="papers, hybrids, leaderboard, or a YAML file.")],
     data: o.Data = None,
     budget: o.Budget = None,
     trials: o.Trials = None,

@@ -25,7 +25,7 @@ class Calibration(Document):
 
 
 class Description(Document):
-    format: int
+    format: Literal[1]
     classes: list[str]
     """Those that it was trained on."""
     enrolled: list[str] = []  # noqa: RUF012 (pydantic copies it)

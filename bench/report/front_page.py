@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bench.report import figures
+from bench.report.contrasts import contrasts_section
 from bench.report.published import published_section
 from bench.report.ranking import Table, learning_curves_of, spreads_of
 from bench.report.text import (
@@ -69,7 +70,7 @@ def front_page(rows: Sequence[Row], tables: Sequence[Table]) -> dict[str, str]:
             show("learning curves", "Accuracy against training images", figures.learning_figure(named)),
         ]
     if xrays:
-        blocks += published_section(rows)
+        blocks += contrasts_section(rows) + published_section(rows)
     return files | {"README.md": page(*blocks), "leaderboard.csv": _csv(rows)}
 
 

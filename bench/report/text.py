@@ -47,8 +47,8 @@ def percent(value: float | None, decimals: int = 1) -> str:
     return NOTHING if value is None or value != value else f"{100 * value:.{decimals}f}"
 
 
-def span(interval: Interval) -> str:
-    return f"{percent(interval.low)}–{percent(interval.high)}"
+def span(interval: Interval, between: str = "–") -> str:
+    return f"{percent(interval.low)}{between}{percent(interval.high)}"
 
 
 def cost(row: Row) -> str:

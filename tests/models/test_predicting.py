@@ -43,6 +43,7 @@ def test_one_picture_gets_one_answer_in_any_file_or_listing(fitted):
     assert [one.label for one in report.predictions] == [None] * 5 + ["Finned"]
     assert np.ptp(chances(report), axis=0).max() == 0
     assert bench.predict(fitted, "patient 1").metrics is None
+    assert bench.predict(fitted, shutil.move("patient 1", "tapered")).predictions[0].label == "Tapered"
 
 
 def test_folders_that_no_dataset_could_have_are_still_predicted(fitted):

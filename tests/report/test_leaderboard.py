@@ -7,10 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from scipy.stats import binomtest
 
 import bench
 from bench import BenchError
 from bench.report.text import escape, table
+from bench.results.comparison import p_text
 from bench.results.store import Store
 from helpers import cli, made_up_result, write_phantoms
 
@@ -119,3 +121,20 @@ def test_export_gives_each_files_prediction_with_names_as_text():
     assert sum(line["correct"] == "True" for line in lines) / 32 == result.metrics["accuracy"]
     with pytest.raises(BenchError, match="lacks 32"):
         bench.export("majority", data="phantoms")
+
+
+def test_planned_contrasts_are_one_family_of_seven_however_few_are_run():
+    xrays = {"dataset": "shoulder-implants", "aug": "ria"}
+    sivari = made_up_result(
+        "densenet201_lr", 0.8, folds=1, size=60, protocol="holdout", budget="paper", dataset=xrays["dataset"]
+    )
+    changed = made_up_result("dre_net_e2e", 0.2, fixed={"epochs": 1}, **xrays)
+    board = published(
+        made_up_result("dre_net", 0.8, **xrays), made_up_result("densenet201", 0.72, **xrays), sivari, changed
+    )
+    lines = [line.split(" | ") for line in board.page.read_text().splitlines() if "? | " in line]
+    assert [line[-1] == "not run |" for line in lines] == [True, True, True, False, False, True, True]
+    against_claim = binomtest(round(60 * sivari.metrics["accuracy"]), 60, 0.9507).pvalue
+    between = next(iter(bench.compare("dre_net", "densenet201").tests.values())).p
+    assert against_claim < between and 0.001 < 6 * between < 1
+    assert (lines[3][4], lines[4][4], lines[4][5]) == (p_text(6 * between), p_text(7 * against_claim), "lower |")

@@ -43,3 +43,10 @@ def test_a_faulty_suite_is_refused_before_any_run(text, cause):
     Path("suite.yaml").write_text(text)
     with pytest.raises(BenchError, match=cause):
         bench.suite("suite.yaml")
+
+
+def test_the_leaderboard_suite_lists_only_rows_that_can_be_run():
+    requests = read_suite("leaderboard", {})
+    assert {request.method for request in requests} == BUILT_IN.keys()
+    assert all(request.aug in (None, *BUILT_IN[request.method].augs) and request.budget for request in requests)
+    assert len({request.split_seed for request in requests}) == 100
