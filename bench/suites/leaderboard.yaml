@@ -20,6 +20,7 @@
                91, 92, 93, 94, 95, 96, 97, 98, 99]
 - {method: [dre_net, densenet201, resnet50, resnet18], aug: [none, random], budget: quick}
 - {method: [dre_net, densenet201, resnet50], aug: ria, protocol: open-world, budget: quick}
+- {method: auto, budget: standard}
 - {method: [vgg16, vgg19, nasnet], aug: [ria, none, random], budget: quick}
 - {method: *hybrids, aug: shift, protocol: holdout, budget: paper}
 - {method: *hybrids, protocol: 5x2cv, budget: paper}

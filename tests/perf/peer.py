@@ -43,13 +43,16 @@ def main():
     given = parser.parse_args()
     numbers = [int(fold) for fold in given.folds.split(",")]
     plan = make_plan(Request("auto", budget="quick"))
-    folds = [fold for fold in bench.run("auto", budget="quick", folds=numbers).folds if fold.fold in numbers]
-    # `auto` runs a fold a core, so a fold's share of its wall time is its core-seconds over the cores.
-    walls = [fold.seconds * fold.provenance.threads / loky.cpu_count(only_physical_cores=True) for fold in folds]
+    finished = bench.run("auto", budget="quick", folds=numbers).folds
+    folds = [fold for fold in finished if fold.fold in numbers]
+    # `auto` runs a fold a core, and its first folds fill the cache for all. So each gets an equal share of its time.
+    wall = np.mean([fold.seconds * fold.provenance.threads for fold in finished]) / loky.cpu_count(
+        only_physical_cores=True
+    )
     ours = np.concatenate([np.equal(fold.labels, fold.predicted) for fold in folds])
-    print(f"auto: {ours.mean():.1%} of {len(ours)} images in {sum(walls):.0f} s", flush=True)
+    print(f"auto: {ours.mean():.1%} of {len(ours)} images in {wall * len(folds):.0f} s", flush=True)
     for times in map(float, given.times.split(",")):
-        runs = [peer(given.python, plan, fold.fold, times * wall) for fold, wall in zip(folds, walls, strict=True)]
+        runs = [peer(given.python, plan, fold.fold, times * wall) for fold in folds]
         theirs, seconds = np.concatenate([right for right, _ in runs]), sum(seconds for _, seconds in runs)
         p = sign_test(ours.astype(int) - theirs).p
         by_fold = ", ".join(f"{right.mean():.1%}" for right, _ in runs)
