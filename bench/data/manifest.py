@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import os
 import re
 from functools import partial
@@ -34,13 +35,14 @@ def list_manifest(manifest: Path, *, need_labels: bool = True) -> Listing:
     except UnicodeDecodeError:
         raise BenchError(f"{manifest} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
     try:
-        return _listing(text, manifest.parent, ("path", "label") if need_labels else ("path",))
+        return _listing(text, manifest.parent, [("path", "label")] + [("path",)] * (not need_labels))
     except (ValueError, csv.Error) as error:
         raise BenchError(f"{manifest}: {error}.") from error
 
 
-def _listing(text: str, folder: Path, needed: tuple[str, ...]) -> Listing:
-    for delimiter in ",;\t|":
+def _listing(text: str, folder: Path, headers: list[tuple[str, ...]]) -> Listing:
+    """Each of `headers` is a set of columns that would do, the best first."""
+    for needed, delimiter in itertools.product(headers, ",;\t|"):
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
         for header in reader:
             if (columns := _columns(header, needed)) or reader.line_num > _HEADER_WITHIN_LINES:

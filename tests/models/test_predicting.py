@@ -46,6 +46,11 @@ def test_one_picture_gets_one_answer_in_any_file_or_listing(fitted):
     assert bench.predict(fitted, shutil.move("patient 1", "tapered")).predictions[0].label == "Tapered"
 
 
+def test_a_title_is_not_taken_for_a_manifests_header(fitted, unseen):
+    Path("list.csv").write_text("File;the new scans\n\nPath;Label\nunseen/Tapered/100.png;finned\n")
+    assert [one.label for one in bench.predict(fitted, "list.csv").predictions] == ["Finned"]
+
+
 def test_folders_that_no_dataset_could_have_are_still_predicted(fitted):
     for path in ("in/one/ap.1.png", "in/one/side.1.png", "in/two/ap.1.png", "in/two/side.1.png", "in/test/x/y.png"):
         Path(path).parent.mkdir(parents=True, exist_ok=True)
