@@ -14,6 +14,7 @@ from bench.results.metrics import Predictions
 from bench.results.schema import Fold, Result, Spec
 
 _OF_THE_CODE = {"engine_version", "method_version", "space", "trials", "metric"}
+_UNTUNED = "untuned"
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,11 @@ class Row:
     @property
     def spec(self) -> Spec:
         return self.runs[0].spec
+
+    @property
+    def untuned(self) -> bool:
+        """By `--trials 0`, where its budget would tune it."""
+        return self.spec.own_trials == 0
 
     @property
     def classes(self) -> list[str]:
@@ -90,11 +96,11 @@ def rows_of(results: Iterable[Result]) -> list[Row]:
         current = [run for run in runs if run.spec.model_dump(include=_OF_THE_CODE) == newest]
         older = tuple(run for run in runs if run not in current)
         rows.append(Row(row_id, runs[0].spec.name, tuple(sorted(current, key=lambda run: run.spec.seed)), older))
-    for extend in (lambda row: row.spec.budget, lambda row: row.id[:6]):
+    for extend in (lambda row: _UNTUNED * row.untuned, lambda row: row.spec.budget, lambda row: row.id[:6]):
         uses = Counter((row.name, row.split, row.spec.train_share) for row in rows)
         rows = [
             replace(row, name=f"{row.name}@{extend(row)}")
-            if uses[row.name, row.split, row.spec.train_share] > 1
+            if uses[row.name, row.split, row.spec.train_share] > 1 and extend(row)
             else row
             for row in rows
         ]
@@ -102,19 +108,23 @@ def rows_of(results: Iterable[Result]) -> list[Row]:
 
 
 def find_row(rows: Sequence[Row], name: str) -> Row:
-    """By `method+aug` or `method`, narrowed by `@budget`, `@protocol` or `@id`; or by an id alone."""
+    """By `method+aug` or `method`, narrowed by `@budget`, `@protocol`, `@untuned` or `@id`; or by an id alone."""
 
     def has_id(row: Row, start: str) -> bool:
         return len(start) >= 4 and any(known.startswith(start) for known in (row.id, *(run.id for run in row.runs)))
+
+    def is_marked(row: Row, word: str) -> bool:
+        return word in (row.spec.budget, row.spec.protocol) or (word == _UNTUNED and row.untuned)
 
     base, *qualifiers = name.split("@")
     found = [
         row
         for row in rows
         if (base in (row.spec.name, row.spec.method) or has_id(row, base))
-        and all(word in (row.spec.budget, row.spec.protocol) or has_id(row, word) for word in qualifiers)
+        and all(is_marked(row, word) or has_id(row, word) for word in qualifiers)
     ]
     found = [row for row in found if row.spec.train_share == 1] or found
+    found = [row for row in found if not row.untuned] or found
     if not found:
         raise unknown("complete row", name, sorted({row.name for row in rows}))
     if len(found) > 1:

@@ -63,7 +63,7 @@ def test_knn_is_scikit_learns(compared, metric, vote):
 def test_centred_coordinates_are_principal_components():
     rows, queries = torch.randn(30, 5000, generator=torch.Generator().manual_seed(0)).add(3).split([20, 10])
     theirs = PCA(5, svd_solver="full").fit(rows).transform(queries)
-    ours = span.Span(pairwise(rows, rows, "product"), centred=True).project(pairwise(queries, rows, "product"))
+    ours = span.span_of(pairwise(rows, rows, "product"), centred=True)[0].project(pairwise(queries, rows, "product"))
     np.testing.assert_allclose(np.abs(ours[:, :5]), np.abs(theirs), atol=1e-2)
 
 

@@ -91,3 +91,10 @@ def test_the_command_ends_in_one_sentence_and_refuses_other_folds():
     assert cli("compare", "a", "b").stdout.splitlines()[-1].startswith("a+none and b+none are not distinguished")
     assert json.loads(cli("compare", "a", "b", "--json").stdout)["posterior"].keys() == {"worse", "within", "better"}
     assert "different folds" in cli("compare", "a", "c", status=2).stderr
+
+
+def test_an_untuned_row_is_named_so_and_leaves_the_tuned_one_its_name():
+    rows = rows_of([made_up_result(accuracy=0.9, trials=0, own_trials=0), made_up_result(accuracy=0.5)])
+    assert [row.name for row in rows] == ["a+none@untuned", "a+none"]
+    names = ["a+none@untuned", f"a+none@quick@{rows[0].id[:6]}", "a+none", "a@quick"]
+    assert [find_row(rows, name) for name in names] == [rows[0], rows[0], rows[1], rows[1]]

@@ -74,6 +74,7 @@ def test_twenty_kills_at_random_moments_change_nothing(small, start_afresh):
 @pytest.mark.parametrize("stop", ["ctrl-c", "kill"])
 def test_stopping_a_pool_leaves_no_worker_and_the_same_command_finishes(small, start_afresh, stop):
     folder, command = start_afresh("user"), [*tuned_run(small), "--workers", "2"]
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, as would its children
     process = psutil.Popen([*BENCH, *command], stderr=subprocess.PIPE, text=True, start_new_session=True)
     wait_until(lambda: list(folder.glob("home/scratch/*/trials.json")))
     workers = process.children(recursive=True)
