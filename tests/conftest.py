@@ -27,7 +27,8 @@ def workspace(tmp_path, monkeypatch, shared_cache):
     monkeypatch.setenv("BENCH_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("BENCH_CACHE", str(shared_cache))
     monkeypatch.setenv("BENCH_UCI_URL", "unset://")
-    for name in ("BENCH_DATA", "BENCH_CACHE_GB", "MLFLOW_TRACKING_URI"):
+    monkeypatch.setenv("BENCH_CACHE_GB", "1")
+    for name in ("BENCH_DATA", "MLFLOW_TRACKING_URI"):
         monkeypatch.delenv(name, raising=False)
     return tmp_path / "home"
 

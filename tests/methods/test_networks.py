@@ -41,8 +41,9 @@ def test_dre_nets_backbones_serve_other_methods_without_changing_their_results(s
 
 
 @pytest.mark.parametrize(("method", "architecture"), [("vgg19", "vgg19"), ("nasnet", "nasnetalarge")])
-def test_a_weights_file_stands_in_for_a_download(small, start_afresh, tmp_path, method, architecture):
+def test_a_weights_file_stands_in_for_a_download(small, start_afresh, tmp_path, monkeypatch, method, architecture):
     start_afresh("user")
+    monkeypatch.setenv("BENCH_CACHE_GB", "0.1")  # these networks' fits are half a gigabyte each
     torch.manual_seed(1)
     save_file(timm.create_model(architecture).state_dict(), tmp_path / "secret.safetensors")
     given, random = (
