@@ -1,7 +1,6 @@
 """The `bench` command. Each subcommand imports what it needs, so that help is instant."""
 
 import errno
-import signal
 import sys
 from typing import Annotated
 
@@ -12,6 +11,7 @@ import bench
 from bench.cli import models
 from bench.cli import options as o
 from bench.cli.output import print_json, print_table
+from bench.cli.signals import stop_tidily_on_signals
 from bench.errors import BenchError
 
 app = typer.Typer(
@@ -208,7 +208,7 @@ app.command()(models.enroll)
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is as tidy as Ctrl-C
+    stop_tidily_on_signals()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="bench")

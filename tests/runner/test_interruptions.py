@@ -88,6 +88,27 @@ def test_stopping_a_pool_leaves_no_worker_and_the_same_command_finishes(small, s
     assert_whole_in_mlflow(*bench.status())
 
 
+STOPPED_IN_A_FINALISER = """
+import signal, time, bench
+
+class Litter:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+
+class Slow(bench.Method):
+    def fit(self, train, params, context):
+        Litter()
+        for _ in range(300):
+            time.sleep(0.1)
+        raise bench.BenchError("It went on.")
+"""
+
+
+def test_a_stop_that_lands_in_a_finaliser_still_stops_the_run(small):
+    Path("slow.py").write_text(STOPPED_IN_A_FINALISER)
+    cli("run", "--method", "slow.py:Slow", "--data", small, "--protocol", "cv2", "--no-track", status=130)
+
+
 def test_a_full_disk_is_one_message_and_the_same_command_carries_on(small, start_afresh):
     command = [
         "run",
