@@ -1,5 +1,6 @@
 """Where things are kept, and how they are read and written."""
 
+import json
 import os
 import uuid
 from pathlib import Path
@@ -49,3 +50,12 @@ def read_yaml(path: Path, kind: str) -> Any:
         raise BenchError(f"Cannot read the {kind} {path}: {error.strerror}. Check the path.") from error
     except yaml.YAMLError as error:
         raise BenchError(f"The {kind} {path} is not valid YAML: {' '.join(str(error).split())}") from error
+
+
+def versioned_json(data: bytes, name: str, newest: int) -> Any:
+    """A document of a later `format` is refused as that, before its fields are found wrong."""
+    content = json.loads(data)
+    version = content.get("format") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > newest:
+        raise BenchError(f"{name} has format {version}, from a newer implant-bench. Upgrade to read it.")
+    return content

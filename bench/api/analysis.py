@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from bench.data.scan import THUMBNAIL, scan
+from bench.data.copies import THUMBNAIL
+from bench.data.scan import scan
 from bench.data.sources import chosen_source
 from bench.errors import BenchError
-from bench.report.text import write_csv
+from bench.report.spreadsheet import write_csv
 from bench.results.comparison import Comparison, compare_rows
 from bench.results.rows import find_row, rows_of
 from bench.results.store import Store
@@ -30,14 +31,7 @@ def export(name: str, out: str | Path = "predictions.csv", *, data: str | Path |
         for fold in run.folds:
             for at, (image, label, predicted) in enumerate(zip(fold.images, fold.labels, fold.predicted, strict=True)):
                 chances = fold.probabilities[at] if fold.probabilities else [None] * len(classes)
-                cells = [
-                    fold.fold,
-                    classes[label],
-                    classes[predicted],
-                    label == predicted,
-                    run.spec.seed,
-                    *chances,
-                ]
+                cells = [fold.fold, classes[label], classes[predicted], label == predicted, run.spec.seed, *chances]
                 lines += [[path, *cells] for path in paths[image]]
     header = ["path", "fold", "label", "predicted", "correct", "seed", *(f"p({name})" for name in classes)]
     write_csv(out, header, sorted(lines, key=lambda line: line[:2]))

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.data.dataset import assemble
-from bench.data.groups import near_copies
 from bench.data.protocols import protocol_named
 from bench.data.scan import Picture, Scan, scan
 from bench.data.shortcuts import Shortcut, find_shortcuts
@@ -36,7 +35,7 @@ def check(data: str | Path | None = None, *, protocol: str = "cv10", out: str | 
     needed = protocol_named(protocol).min_groups
     found = scan(chosen_source(data), _SIDE)
     pictures = found.pictures
-    copies = [[pictures[at] for at in members] for members in near_copies(pictures)]
+    copies = [[pictures[at] for at in members] for members in found.copies]
     classes = dict(sorted(Counter(picture.label for picture in pictures).items()))
     lines: dict[str, list[Picture]] = {
         f"{name} ({count})": [picture for picture in pictures if picture.label == name]

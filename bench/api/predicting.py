@@ -20,7 +20,7 @@ from bench.models import MIN_CONFIDENCE
 from bench.models.card import NOT_FOR_DIAGNOSIS, decision_note
 from bench.models.folder import read_model, stored_files
 from bench.models.predictor import Answer, Predictor
-from bench.report.text import write_csv
+from bench.report.spreadsheet import write_csv
 from bench.results.metrics import Predictions, summarise
 from bench.results.schema import Metrics
 

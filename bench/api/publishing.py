@@ -25,10 +25,7 @@ def leaderboard(out: str | Path = "leaderboard", *, dataset: str | None = None) 
     store = Store(folder / "results")
     published, own = store.all(), Store().all()
     dataset = _choose(
-        {r.spec.data.name for r in published},
-        {r.spec.data.name for r in own if not r.missing},
-        dataset,
-        folder,
+        {r.spec.data.name for r in published}, {r.spec.data.name for r in own if not r.missing}, dataset, folder
     )
     for result in own:
         if result.spec.data.name == dataset and result.missing:

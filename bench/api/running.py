@@ -28,11 +28,11 @@ def request_of(*args: Any, **options: Any) -> Request:
         raise BenchError(f"Invalid option ({explain(error)}).") from error
 
 
-def _taking_options_of(build: Callable[P, Request]) -> Callable[[Callable[[Request], T]], Callable[P, T]]:
+def _with_signature_of(request: Callable[P, Request]) -> Callable[[Callable[[Request], T]], Callable[P, T]]:
     """Gives a function of a request the request's own arguments, so that they are listed once."""
 
     def decorate(function: Callable[[Request], T]) -> Callable[P, T]:
-        @functools.wraps(build, assigned=(), updated=())
+        @functools.wraps(request, assigned=(), updated=())
         def call(*args: P.args, **options: P.kwargs) -> T:
             return function(request_of(*args, **options))
 
@@ -42,13 +42,13 @@ def _taking_options_of(build: Callable[P, Request]) -> Callable[[Callable[[Reque
     return decorate
 
 
-@_taking_options_of(Request)
+@_with_signature_of(Request)
 def run(request: Request) -> Result:
     """Tune, train and test the folds that the workspace lacks, and give the run's result."""
     return run_request(request)
 
 
-@_taking_options_of(Request)
+@_with_signature_of(Request)
 def dry_run(request: Request) -> Spec:
     """Check a run and show its plan and estimated time, without training."""
     return dry_run_request(request)

@@ -68,8 +68,7 @@ def run(
     ray: o.Ray = None,
     no_track: o.NoTrack = False,
     shares: Annotated[
-        str | None,
-        Option(metavar="0.25,0.5,1", help="A learning curve: one run on each share of the training images."),
+        str | None, Option(metavar="0.25,0.5,1", help="A learning curve: one run on each share of the training images.")
     ] = None,
     dry_run: o.DryRun = False,
     as_json: o.Json = False,
@@ -164,9 +163,7 @@ def leaderboard(
 
 @app.command()
 def export(
-    row: RowName,
-    out: Annotated[str, Option(help="The CSV to write.")] = "predictions.csv",
-    data: o.Data = None,
+    row: RowName, out: Annotated[str, Option(help="The CSV to write.")] = "predictions.csv", data: o.Data = None
 ) -> None:
     """Write each file's path, fold, label and prediction."""
     print(f"Wrote {bench.export(row, out, data=data)}")

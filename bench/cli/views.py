@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from bench.cli.output import print_table
-from bench.report.text import budget_text, cost, percent, span
+from bench.report.phrases import budget_text, cost, percent, span
 from bench.results.bootstrap import Interval, accuracy_interval
 from bench.results.rows import rows_of
 from bench.results.schema import Result
@@ -41,7 +41,8 @@ def show_status(results: Sequence[Result]) -> None:
         name = spec.name + f" on {spec.train_share:.0%}" * (spec.train_share < 1)
         done = f"{len(result.folds)}/{len(spec.data.folds)}"
         outcome = f"missing {_listed(result.missing)}" if result.missing else f"{percent(result.metrics['accuracy'])}%"
-        lines.append([name, spec.data.name, spec.protocol, spec.budget, spec.seed, result.id, done, outcome])
+        protocol = spec.protocol + f", split {spec.split_seed}" * bool(spec.split_seed)
+        lines.append([name, spec.data.name, protocol, spec.budget, spec.seed, result.id, done, outcome])
     print_table(["row", "dataset", "protocol", "budget", "seed", "run", "folds", "accuracy"], lines)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench.data.groups import near_copies, number_groups
+from bench.data.groups import number_groups
 from bench.data.images import Images, Labelled
 from bench.data.scan import Picture, Scan
 from bench.errors import BenchError
@@ -31,17 +31,12 @@ class Dataset:
 
 
 def assemble(
-    scan: Scan,
-    *,
-    min_groups: int,
-    keep_split: bool = False,
-    group_copies: bool = True,
-    skip_bad: bool = False,
+    scan: Scan, *, min_groups: int, keep_split: bool = False, group_copies: bool = True, skip_bad: bool = False
 ) -> Dataset:
     """Raises one error that lists all that is wrong, unless `skip_bad` leaves those images out."""
     pictures, notes, problems = scan.pictures, list(scan.notes), list(scan.problems)
     _refuse_twin_spellings({picture.label for picture in pictures})
-    copies = near_copies(pictures) if group_copies else []
+    copies = scan.copies if group_copies else []
     if copies:
         notes.append(f"{len(copies)} set(s) of near-copies each stay in one fold; `bench check` shows them.")
     groups = number_groups(pictures, copies)

@@ -14,11 +14,7 @@ _DOCUMENT = re.compile(
     r"|.*\.(txt|md|rtf|pdf|docx?|xlsx?|ods|csv|tsv|json|xml|ya?ml|html?|log|ini|db|py|ipynb|sh|lnk|url)$",
     re.IGNORECASE,
 )
-_SPLITS = {
-    "train": "train|training|trn",
-    "val": "val|valid|validation|validate|dev|eval",
-    "test": "test|testing|tst",
-}
+_SPLITS = {"train": "train|training|trn", "val": "val|valid|validation|validate|dev|eval", "test": "test|testing|tst"}
 _FILLER = "(?:seg|data|sets?|split|images?|imgs?|files|samples)*"
 _NAMED = re.compile(r"(.+?)\.\d+(?: ?\(\d+\)| ?-? ?copy(?: \d+)?)?(?:\.[a-z]+)?", re.IGNORECASE)
 

@@ -5,32 +5,20 @@ import unicodedata
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import psutil
 from PIL import Image
 
+from bench.data.copies import THUMBNAIL, near_copies
 from bench.data.decode import decode, square
 from bench.data.entry import Entry, tidy
 from bench.data.sources import list_source
 from bench.errors import BenchError
 from bench.hashing import digest, digest_bytes
 
-THUMBNAIL = 64
-_PLACEHOLDER_IDS = {
-    "",
-    "anon",
-    "anonymous",
-    "anonymized",
-    "anonymised",
-    "unknown",
-    "none",
-    "na",
-    "n/a",
-    "-",
-    "?",
-}
+_PLACEHOLDER_IDS = {"", "anon", "anonymous", "anonymized", "anonymised", "unknown", "none", "na", "n/a", "-", "?"}
 _NO_LABEL = "has no label; put it in a class's folder, name it Label.n.jpg, or label it in a manifest"
 
 
@@ -56,6 +44,11 @@ class Scan:
     problems: list[str]
     """Files that cannot be used, each with its reason."""
     notes: list[str]
+
+    @cached_property
+    def copies(self) -> list[list[int]]:
+        """Sets of near-copies, as indices of the pictures."""
+        return near_copies([picture.thumbnail for picture in self.pictures])
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,6 @@
 """A timm model, cut where the `quick` budget stops freezing it."""
 
-import copy
 import functools
-import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +9,6 @@ import torch
 from timm.models import VGG, ConvNeXt, DenseNet, ResNet
 from timm.models import densenet as timm_densenet
 from torch import Tensor, nn
-from torch.nn.utils import fuse_conv_bn_eval
 
 from bench.engine.dense import DenseBlock
 from bench.engine.weight_names import NONE
@@ -154,26 +151,3 @@ def freeze_early_layers(network: nn.Module) -> None:
     for parameter in reversed(parameters):
         parameter.requires_grad_(left > 0)
         left -= parameter.numel()
-
-
-def for_inference(network: nn.Module, device: torch.device, dtype: torch.dtype) -> nn.Module:
-    """A copy with batch norm folded away where it follows a convolution. Call it under autocast."""
-    network = copy.deepcopy(network).eval().requires_grad_(False)
-    for parent in list(network.modules()):
-        if type(parent) in _RUN_IN_ORDER:
-            for (before, conv), (after, norm) in itertools.pairwise(list(parent.named_children())):
-                if type(conv) is nn.Conv2d and type(norm) in (nn.BatchNorm2d, timm.layers.BatchNormAct2d):
-                    setattr(parent, before, fuse_conv_bn_eval(conv, norm))  # type: ignore[arg-type]
-                    setattr(parent, after, getattr(norm, "act", nn.Identity()))
-    for layer in network.modules():
-        if type(layer) in (nn.Conv2d, nn.Linear):
-            layer.to(dtype)
-    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-
-_RUN_IN_ORDER = (
-    nn.Sequential,
-    timm.models.resnet.BasicBlock,
-    timm.models.resnet.Bottleneck,
-    timm_densenet.DenseLayer,
-)

@@ -84,10 +84,7 @@ class DenseBlock(nn.ModuleDict):
             seen = norm.num_features
             batch_mean, batch_variance = torch.zeros(2, new.shape[1], device=maps.device).unbind()
             new = F.batch_norm(new, batch_mean, batch_variance, training=True, momentum=1.0, eps=norm.eps)
-            mean[seen - new.shape[1] : seen], variance[seen - new.shape[1] : seen] = (
-                batch_mean,
-                batch_variance,
-            )
+            mean[seen - new.shape[1] : seen], variance[seen - new.shape[1] : seen] = (batch_mean, batch_variance)
             norm.running_mean.lerp_(mean[:seen], norm.momentum)
             norm.running_var.lerp_(variance[:seen], norm.momentum)
             norm.num_batches_tracked += 1

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from bench.engine import ENGINE_VERSION
-from bench.engine.backbone import for_inference
+from bench.engine.folding import for_inference
 from bench.engine.hardware import Precision, choose_dtype, describe
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from bench.engine.backbone import load_backbone
+from bench.engine.backbone import Backbone
 from bench.engine.runtime import Runtime
 from bench.errors import BenchError
 
@@ -30,9 +30,8 @@ class Workload:
     is_cut: bool
 
 
-@functools.lru_cache
-def measure(name: str, weights: str, image_size: int, depth: int = 0) -> Workload:
-    backbone = load_backbone(name, weights, image_size, depth=depth)
+@functools.lru_cache(maxsize=4)
+def measure(backbone: Backbone, name: str, image_size: int) -> Workload:
     values, parts = torch.zeros(1, 3, image_size, image_size), []
     for module in (backbone.early, backbone.late, backbone.pool):
         try:

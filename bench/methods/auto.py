@@ -11,7 +11,8 @@ from bench.engine.recipe import Recipe
 from bench.hashing import derive_seed
 from bench.methods.base import Context, Cost, Model, Params
 from bench.methods.fine_tuned import FineTuned
-from bench.methods.network import Network, fine_tune
+from bench.methods.fitting import fine_tune
+from bench.methods.network import Network
 
 _SHORTENED = ("depth", "epochs", "views")
 _STEPS_AN_EPOCH, _LEAST_BATCH = 24, 4

@@ -21,8 +21,9 @@ from bench.hashing import derive_seed
 from bench.methods.backbone_model import BackboneModel
 from bench.methods.base import Context, Model, Params, State
 from bench.methods.fine_tuned import FineTuned
+from bench.methods.fitting import fine_tune, report_epoch, whole_epochs
 from bench.methods.neighbours import vote
-from bench.methods.network import Branch, Network, fine_tune, report_epoch, whole_epochs
+from bench.methods.network import Branch, Network
 from bench.methods.pairwise import pairwise
 
 

@@ -7,7 +7,8 @@ from bench.engine.runtime import Runtime
 from bench.engine.tensorfile import under
 from bench.engine.workload import measure, seconds
 from bench.methods.base import Context, Cost, Method, Model, Params, State
-from bench.methods.network import Branch, Network, fine_tune, views_an_epoch
+from bench.methods.fitting import fine_tune, views_an_epoch
+from bench.methods.network import Branch, Network, backbone_for
 from bench.methods.registry import MethodInfo
 
 
@@ -52,7 +53,7 @@ class FineTuned(Method):
         predicted = images * count_views(context.aug, recipe.test_views) / 3
         flops = shared = memory = 0.0
         for name, weights in self.backbones(recipe):
-            work = measure(name, weights, recipe.image_size, recipe.depth)
+            work = measure(backbone_for(name, weights, recipe), name, recipe.image_size)
             cut = work.is_cut
             parts = [work.late, work.pool] if cut else [work.late]  # uncut, both hold the whole model
             if recipe.layers == "last" and cut:

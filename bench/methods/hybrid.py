@@ -73,7 +73,7 @@ class Hybrid(Method):
     def cost(self, params: Params, images: int, context: Context) -> Cost:
         settings = Settings.model_validate(params)
         runtime = Runtime.of(context.device, settings.precision)
-        work = measure(self.backbone, settings.weights, settings.image_size)
+        work = measure(settings.extractor(self.backbone, runtime).loaded(), self.backbone, settings.image_size)
         rows = images * count_views(context.aug, settings.views)
         width = work.late.outputs if settings.pooling == "flat" else work.pool.outputs
         shared = seconds((work.early.flops + work.late.flops) * rows, runtime)

@@ -27,10 +27,13 @@ class Settings(Inputs):
     components: int = Field(default=0, ge=0)
     """Principal components to keep; 0 keeps the features as they are."""
 
+    def extractor(self, backbone: str, runtime: Runtime) -> Extractor:
+        return Extractor(backbone, self.weights, self.image_size, self.normalise, runtime)
+
 
 class Rows(ABC):
     def __init__(self, backbone: str, settings: Settings, runtime: Runtime, labels: np.ndarray) -> None:
-        self.extractor = Extractor(backbone, settings.weights, settings.image_size, settings.normalise, runtime)
+        self.extractor = settings.extractor(backbone, runtime)
         self.settings, self.labels = settings, labels
 
     @abstractmethod

@@ -1,16 +1,14 @@
 """From what `--method` says to a declaration, and from that to the method."""
 
-import functools
 import importlib
 import inspect
-import sys
-import types
 from dataclasses import replace
 from pathlib import Path
 
 from bench.errors import BenchError, unknown
 from bench.hashing import digest, digest_bytes
 from bench.methods.base import Method
+from bench.methods.own_code import execute, imported_beside
 from bench.methods.registry import BACKBONES, BUILT_IN, HEADS, MethodInfo, fine_tuned, hybrid, registered
 
 
@@ -34,15 +32,6 @@ def find_method(name: str) -> MethodInfo:
 def create_method(info: MethodInfo) -> Method:
     method_class = _method_class(info)
     return method_class(info) if info.backbones else method_class()  # type: ignore[call-arg]
-
-
-def source_files(info: MethodInfo) -> dict[str, bytes]:
-    """Of a method in a file of its own, by their paths from its folder."""
-    if info.code is None:
-        return {}
-    folder = Path(str(info.folder))
-    beside = {file.relative_to(folder).as_posix(): file.read_bytes() for file in _imported_beside(folder)}
-    return beside | {info.target.rpartition(":")[0]: info.code}
 
 
 def _timm_tag(name: str) -> str | None:
@@ -70,19 +59,8 @@ def _from_file(name: str) -> MethodInfo:
     target = f"{path.name}:{class_name}"
     info = MethodInfo(target, "a file", "your own", target, code=code, folder=str(path.parent))
     _method_class(info)
-    imported = [digest_bytes(module.read_bytes()) for module in _imported_beside(path.parent)]
+    imported = [digest_bytes(module.read_bytes()) for module in imported_beside(path.parent)]
     return _as_its_class_says(replace(info, version=digest(digest_bytes(code), imported)))
-
-
-def _imported_beside(folder: Path) -> list[Path]:
-    """The modules that were imported from a method's folder: they are its source too."""
-    files = []
-    for name, module in sorted(sys.modules.items()):
-        file, package = vars(module).get("__file__") if module else None, name.partition(".")[0]
-        own = (folder / package, folder / f"{package}.py")
-        if isinstance(file, str) and package != "bench" and any(map(Path(file).is_relative_to, own)):
-            files.append(Path(file))
-    return files
 
 
 def _as_its_class_says(info: MethodInfo) -> MethodInfo:
@@ -95,21 +73,10 @@ def _method_class(info: MethodInfo) -> type[Method]:
         if info.code is None:
             module = importlib.import_module(module_name)
         else:
-            module = _execute(info.code, module_name, str(info.folder))
+            module = execute(info.code, module_name, str(info.folder))
     except Exception as error:
         raise BenchError(f"Cannot load {module_name}: {type(error).__name__}: {error}") from error
     found = getattr(module, class_name, None)
     if not (isinstance(found, type) and issubclass(found, Method)) or inspect.isabstract(found):
         raise BenchError(f"{module_name} must define {class_name}, a subclass of bench.Method with a fit method.")
     return found
-
-
-@functools.cache
-def _execute(code: bytes, file_name: str, folder: str) -> types.ModuleType:
-    if folder not in sys.path:
-        sys.path.append(folder)
-    module = types.ModuleType(f"bench_method_{digest_bytes(code)}")
-    module.__file__ = str(Path(folder) / file_name)
-    sys.modules[module.__name__] = module
-    exec(compile(code, module.__file__, "exec"), vars(module))
-    return module

@@ -5,7 +5,8 @@ import numpy as np
 from bench.models import MIN_CONFIDENCE
 from bench.models.description import Description
 from bench.models.known import Known
-from bench.report.text import XRAYS_CREDIT, caveat, code, escape, percent, table
+from bench.report.markdown import code, escape, table
+from bench.report.phrases import XRAYS_CREDIT, caveat, percent
 
 NOT_FOR_DIAGNOSIS = "For research, not diagnosis."
 _METRICS = {"balanced_accuracy": "balanced accuracy", "macro_f1": "macro F1", "macro_auc": "macro AUC"}

@@ -1,12 +1,12 @@
 """`model.json`. docs/prediction.md describes it."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
 
 from bench.errors import BenchError, explain
+from bench.files import versioned_json
 from bench.results.schema import Document, Metrics, Provenance, Scalar, Spec
 
 MODEL_FORMAT = 1
@@ -54,11 +54,7 @@ def read_description(folder: Path) -> Description:
     if not path.is_file():
         raise BenchError(f"{folder} is not a model: it has no {DESCRIPTION}. Give a folder that `bench fit` wrote.")
     try:
-        content = json.loads(path.read_bytes())
-        version = content.get("format") if isinstance(content, dict) else None
-        if isinstance(version, int) and version > MODEL_FORMAT:
-            raise BenchError(f"{folder} has format {version}, from a newer implant-bench. Upgrade to use it.")
-        return Description.model_validate(content)
+        return Description.model_validate(versioned_json(path.read_bytes(), str(folder), MODEL_FORMAT))
     except ValueError as error:
         reason = explain(error) if isinstance(error, ValidationError) else error
         raise BenchError(f"{path} is damaged ({reason}). Copy the model again.") from error

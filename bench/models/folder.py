@@ -14,7 +14,8 @@ from bench.errors import BenchError
 from bench.files import write_atomically
 from bench.methods.backbone_model import backbones_of
 from bench.methods.base import Context, Model, State
-from bench.methods.lookup import create_method, find_method, source_files
+from bench.methods.lookup import create_method, find_method
+from bench.methods.own_code import source_files
 from bench.methods.registry import MethodInfo
 from bench.models.card import card
 from bench.models.description import DESCRIPTION, Description, read_description

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import matplotlib.style
 from matplotlib.figure import Figure
 
-from bench.report.text import SIGNATURE
+from bench.report.markdown import SIGNATURE
 
 BLUE, ORANGE, GREY = "#1f6fb4", "#d9730d", "#8a8f98"
 _STYLE = {
@@ -42,9 +42,6 @@ def short(name: str, length: int = 34) -> str:
 def to_svg(figure: Figure, *, crop: bool = True) -> str:
     file = io.StringIO()
     figure.savefig(
-        file,
-        format="svg",
-        bbox_inches="tight" if crop else None,
-        metadata={"Creator": SIGNATURE, "Date": None},
+        file, format="svg", bbox_inches="tight" if crop else None, metadata={"Creator": SIGNATURE, "Date": None}
     )
     return file.getvalue()

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.report.claims import all_claims
-from bench.report.text import NOTHING, escape, percent, span, table
+from bench.report.markdown import escape, table
+from bench.report.phrases import NOTHING, percent, span
 from bench.results.bootstrap import Interval, accuracy_interval
 from bench.results.comparison import ALPHA, compare_rows, p_text
 from bench.results.rows import Row

@@ -82,9 +82,7 @@ def cost_figure(ranking: Sequence[Ranked]) -> str:
     axes.set_xticks(list(ticks), list(ticks.values()))
     axes.minorticks_off()
     axes.set(
-        xlim=(min(costs) / 2, max(costs) * 2),
-        xlabel="cost: time of a core (●) or a GPU (▲)",
-        ylabel="accuracy, %",
+        xlim=(min(costs) / 2, max(costs) * 2), xlabel="cost: time of a core (●) or a GPU (▲)", ylabel="accuracy, %"
     )
     axes.set_title("Numbers are ranks", loc="left")
     axes.grid()

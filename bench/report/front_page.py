@@ -7,22 +7,11 @@ import numpy as np
 
 from bench.report import figures
 from bench.report.contrasts import contrasts_section
+from bench.report.markdown import escape, page, table
+from bench.report.phrases import NOTHING, XRAYS_CREDIT, budget_text, caveat, cost, page_name, percent, span
 from bench.report.published import published_section
 from bench.report.ranking import Table, learning_curves_of, spreads_of
-from bench.report.text import (
-    NOTHING,
-    XRAYS_CREDIT,
-    budget_text,
-    caveat,
-    cost,
-    escape,
-    page,
-    page_name,
-    percent,
-    span,
-    table,
-    to_csv,
-)
+from bench.report.spreadsheet import to_csv
 from bench.results.bootstrap import accuracy_interval
 from bench.results.comparison import p_text, tests_for
 from bench.results.rows import Row
@@ -43,8 +32,9 @@ def front_page(rows: Sequence[Row], tables: Sequence[Table]) -> dict[str, str]:
     blocks = [
         f"# Leaderboard: {escape(data.name)}",
         f"{data.images:,} images in {len(rows[0].classes)} classes. Accuracy is over all test predictions, with a "
-        "95% bootstrap interval. Cost is the time of one core or GPU, for all folds and their tuning. Every row is "
-        "in [leaderboard.csv](leaderboard.csv), and every prediction in [results/](results).",
+        "95% bootstrap interval. Cost is the time of one core or GPU, for all folds and their tuning; a frozen "
+        "layer's outputs count only for the row that first computed them. Every row is in "
+        "[leaderboard.csv](leaderboard.csv), and every prediction in [results/](results).",
         XRAYS_CREDIT * xrays,
     ]
     for one in tables:
@@ -58,10 +48,7 @@ def front_page(rows: Sequence[Row], tables: Sequence[Table]) -> dict[str, str]:
             if tests_for(one.rows[0].spec.protocol):
                 blocks += ["### Every pair", "The same test at the 5% level, Holm-adjusted over all pairs."]
                 blocks.append(show(f"{one.title} pairs", "Pairwise significance", figures.pairwise_figure(one.ranking)))
-            blocks += [
-                "### Cost",
-                show(f"{one.title} cost", "Accuracy against cost", figures.cost_figure(one.ranking)),
-            ]
+            blocks += ["### Cost", show(f"{one.title} cost", "Accuracy against cost", figures.cost_figure(one.ranking))]
     blocks += _spreads(rows)
     if curves := learning_curves_of(rows):
         named = {f"{curve[-1].name}, {curve[0].spec.protocol}, {curve[0].spec.budget}": curve for curve in curves}
@@ -106,7 +93,7 @@ def _grid(rows: Sequence[Row]) -> list[str]:
     cells: dict[tuple[str, str], dict[str, list[str]]] = {}
     for row in rows:
         line = cells.setdefault((row.spec.method, row.spec.budget), {})
-        line.setdefault(row.spec.aug, []).append(percent(row.accuracy))
+        line.setdefault(row.spec.aug, []).append(percent(row.accuracy) + " untuned" * row.untuned)
     lines = [
         [escape(method), budget, *(", ".join(line.get(aug, [NOTHING])) for aug in augs)]
         for (method, budget), line in cells.items()
@@ -144,12 +131,6 @@ def _csv(rows: Sequence[Row]) -> str:
         rounded = [None if value is None else round(value, 6) for value in values]
         described = [row.name, *(getattr(row.spec, name) for name in settings), len(row.runs)]
         lines.append(
-            [
-                *described,
-                *rounded,
-                round(row.cost[0], 1),
-                row.cost[1],
-                " ".join(f"{run.id}.json" for run in row.runs),
-            ]
+            [*described, *rounded, round(row.cost[0], 1), row.cost[1], " ".join(f"{run.id}.json" for run in row.runs)]
         )
     return to_csv(header, lines)

@@ -8,10 +8,11 @@ import loky
 from bench.errors import BenchError
 from bench.files import write_atomically
 from bench.report.front_page import front_page
+from bench.report.markdown import SIGNATURE
+from bench.report.phrases import page_name
 from bench.report.ranking import Table, tables_of
 from bench.report.row_figure import row_figure
 from bench.report.row_page import row_page
-from bench.report.text import SIGNATURE, page_name
 from bench.results.rows import Row
 
 _ROWS_WORTH_A_POOL = 16

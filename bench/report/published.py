@@ -4,17 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bench.report.claims import (
-    OTHER_STUDIES,
-    SIVARI_TABLE_7,
-    SULTAN_TABLE_14,
-    Claim,
-    all_claims,
-    closest_row,
-    verdict,
-)
+from bench.report.claims import OTHER_STUDIES, SIVARI_TABLE_7, SULTAN_TABLE_14, Claim, all_claims, closest_row, verdict
+from bench.report.markdown import escape, table
+from bench.report.phrases import NOTHING, percent, span
 from bench.report.row_page import inclusive_accuracy
-from bench.report.text import NOTHING, escape, percent, span, table
 from bench.results.bootstrap import fold_mean_interval
 from bench.results.comparison import CORRECTED_T, FIVE_BY_TWO, p_text, run_test
 from bench.results.rows import Row
@@ -67,11 +60,7 @@ def _paper(paper: str, rows: Sequence[Row]) -> list[str]:
         *(n.upper() if len(n) < 4 else n for n in metrics),
         "verdict",
     ]
-    blocks = [
-        f"### {title}",
-        definitions,
-        table(header, measured, left=(0, 1, len(header) - 1)) if measured else "",
-    ]
+    blocks = [f"### {title}", definitions, table(header, measured, left=(0, 1, len(header) - 1)) if measured else ""]
     if unrun := [claim for claim, row in claims.items() if not row]:
         lines = [
             [

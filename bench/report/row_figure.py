@@ -46,13 +46,7 @@ def _confusion(axes: Axes, row: Row) -> None:
         for (true, called), count in np.ndenumerate(counts):
             colour = "white" if shares[true, called] > 0.55 else "black"
             axes.text(
-                called,
-                true,
-                str(count),
-                ha="center",
-                va="center",
-                color=colour,
-                fontsize=min(9, 60 / len(names)),
+                called, true, str(count), ha="center", va="center", color=colour, fontsize=min(9, 60 / len(names))
             )
 
 
@@ -105,10 +99,7 @@ def _tuning(axes: Axes, row: Row) -> None:
     numbers = np.arange(values.shape[1])
     axes.plot(np.tile(numbers, len(values)), values.ravel(), ".", color=GREY, markersize=3, label="unpruned trials")
     axes.plot(
-        numbers,
-        np.fmax.accumulate(values, axis=1).mean(axis=0),
-        color=ORANGE,
-        label="best so far, mean of folds",
+        numbers, np.fmax.accumulate(values, axis=1).mean(axis=0), color=ORANGE, label="best so far, mean of folds"
     )
     axes.legend(loc="lower right")
     axes.margins(y=0.25)

@@ -6,7 +6,8 @@ import numpy as np
 import yaml
 
 from bench.console import duration
-from bench.report.text import NOTHING, caveat, code, cost, escape, page, page_name, percent, span, table
+from bench.report.markdown import code, escape, page, table
+from bench.report.phrases import NOTHING, caveat, cost, page_name, percent, span
 from bench.results.bootstrap import accuracy_interval, class_mean_intervals
 from bench.results.command import command_for
 from bench.results.metrics import per_class

@@ -1,6 +1,5 @@
 """Building result documents, and refusing those that cannot be trusted."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from bench.errors import BenchError, explain
+from bench.files import versioned_json
 from bench.hashing import digest
 from bench.results.metrics import Predictions, summarise
 from bench.results.schema import FORMAT, Fold, Metrics, Result, Spec, fold_digest
@@ -40,11 +40,7 @@ def read_result(path: Path) -> Result:
 
 def parse_result(data: bytes, name: str) -> Result:
     try:
-        content = json.loads(data)
-        version = content.get("format") if isinstance(content, dict) else None
-        if isinstance(version, int) and version > FORMAT:
-            raise BenchError(f"{name} has format {version}, from a newer implant-bench. Upgrade to read it.")
-        result = Result.model_validate(content)
+        result = Result.model_validate(versioned_json(data, name, FORMAT))
         _verify(result)
     except ValueError as error:
         reason = explain(error) if isinstance(error, ValidationError) else error

@@ -1,7 +1,7 @@
 """Rows: the complete runs that differ only in their training seed, or in the version of the code."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -77,6 +77,15 @@ class Row:
         return seconds / len(self.runs), "CPU" if all(on_cpu) else "CPU and GPU" if any(on_cpu) else "GPU"
 
 
+_USUAL: tuple[Callable[[Row], bool], ...] = (
+    lambda row: row.spec.train_share == 1,
+    lambda row: not row.untuned,
+    lambda row: row.spec.split_seed == 0,
+    lambda row: row.spec.protocol != "open-world",
+)
+"""What a name means, where it fits a row and that row's variations."""
+
+
 def finished_at(result: Result) -> datetime:
     return max(fold.provenance.finished for fold in result.folds)
 
@@ -123,8 +132,8 @@ def find_row(rows: Sequence[Row], name: str) -> Row:
         if (base in (row.spec.name, row.spec.method) or has_id(row, base))
         and all(is_marked(row, word) or has_id(row, word) for word in qualifiers)
     ]
-    found = [row for row in found if row.spec.train_share == 1] or found
-    found = [row for row in found if not row.untuned] or found
+    for is_usual in _USUAL:
+        found = list(filter(is_usual, found)) or found
     if not found:
         raise unknown("complete row", name, sorted({row.name for row in rows}))
     if len(found) > 1:

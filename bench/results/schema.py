@@ -111,13 +111,7 @@ class Fold(Document):
 
     @model_validator(mode="after")
     def _one_entry_an_image(self) -> Self:
-        columns: list[Any] = [
-            self.groups,
-            self.labels,
-            self.predicted,
-            self.probabilities,
-            self.predicted_inclusive,
-        ]
+        columns: list[Any] = [self.groups, self.labels, self.predicted, self.probabilities, self.predicted_inclusive]
         if any(column is not None and len(column) != len(self.images) for column in columns):
             raise ValueError("its lists of predictions differ in length")
         return self

@@ -3,14 +3,7 @@
 from types import TracebackType
 from typing import Self
 
-from rich.progress import (
-    BarColumn,
-    Progress,
-    TaskProgressColumn,
-    TextColumn,
-    TimeElapsedColumn,
-    TimeRemainingColumn,
-)
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
 from bench.console import console, duration, say
 from bench.runner.events import Event, Finished, Point, TrialEnded, fold_name

@@ -15,17 +15,7 @@ from bench.engine.hardware import Precision, choose_dtype, describe
 from bench.results.command import command_for
 from bench.results.schema import Provenance, Scalar, Spec
 
-_LIBRARIES = (
-    "implant-bench",
-    "numpy",
-    "optuna",
-    "pillow",
-    "scikit-learn",
-    "timm",
-    "torch",
-    "xgboost",
-    "xgboost-cpu",
-)
+_LIBRARIES = ("implant-bench", "numpy", "optuna", "pillow", "scikit-learn", "timm", "torch", "xgboost", "xgboost-cpu")
 
 
 def provenance(spec: Spec, device: str, precision: Scalar) -> Provenance:

@@ -108,17 +108,7 @@ class Mirror:
     def _log_parent(self, parent: Run, result: Result) -> None:
         spec = self.spec
         params = spec.model_dump(
-            include={
-                "method",
-                "aug",
-                "protocol",
-                "budget",
-                "seed",
-                "split_seed",
-                "trials",
-                "metric",
-                "train_share",
-            }
+            include={"method", "aug", "protocol", "budget", "seed", "split_seed", "trials", "metric", "train_share"}
         )
         params |= {f"space.{name}": value for name, value in spec.space.items()}
         if result.missing:  # its metrics would stand in the table beside those of whole runs
@@ -130,11 +120,7 @@ class Mirror:
         self.client.log_text(parent.info.run_id, row_figure(rows_of([result])[0]), "figures.svg")
 
     def _log(
-        self,
-        run: Run,
-        values: Iterable[Value],
-        params: Mapping[str, object] = {},
-        tags: Mapping[str, object] = {},
+        self, run: Run, values: Iterable[Value], params: Mapping[str, object] = {}, tags: Mapping[str, object] = {}
     ) -> None:
         # MLflow drops a value that it already has only if the timestamp is the same too.
         metrics = [Metric(_key(name), float(value), run.info.start_time + step, step) for name, step, value in values]

@@ -68,13 +68,7 @@ class InnerValidation:
     """The objective of a fold's study. It holds the validation labels, which no method is given."""
 
     def __init__(
-        self,
-        method: Method,
-        space: Space,
-        train: Labelled,
-        splits: list[Split],
-        context: Context,
-        on_point: OnPoint,
+        self, method: Method, space: Space, train: Labelled, splits: list[Split], context: Context, on_point: OnPoint
     ) -> None:
         self.method, self.space, self.context, self.on_point = method, space, context, on_point
         self.train, self.splits = train, splits

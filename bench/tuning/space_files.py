@@ -41,8 +41,7 @@ def shipped_space(name: str, budget: Budget) -> Space:
 def declared_space(params: Mapping[str, Any], budget: Budget) -> Space:
     """Of a method that gives its own parameters. It has as many trials as a head."""
     return Space(
-        {key: parse_parameter(key, item) for key, item in params.items()},
-        shipped_space("hybrid", budget).trials,
+        {key: parse_parameter(key, item) for key, item in params.items()}, shipped_space("hybrid", budget).trials
     )
 
 

@@ -8,8 +8,9 @@ import timm
 import torch
 from torch import nn
 
-from bench.engine.backbone import for_inference, load_backbone
+from bench.engine.backbone import load_backbone
 from bench.engine.dense import DenseBlock
+from bench.engine.folding import for_inference
 from bench.engine.loop import draw_epoch, train
 from bench.engine.recipe import Recipe
 from bench.engine.runtime import Runtime

@@ -1,3 +1,4 @@
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,8 @@ from safetensors.torch import save_file
 
 import bench
 from bench import BenchError
-from bench.methods import network
+from bench.engine import loop
+from bench.methods import fitting
 from bench.methods.base import Context
 from bench.methods.fine_tuned import FineTuned
 from bench.methods.lookup import find_method
@@ -31,8 +33,8 @@ def test_dre_nets_backbones_serve_other_methods_without_changing_their_results(s
     alone = bench.run("resnet50", **options)
     start_afresh("after")
     dre_net = bench.run("dre_net", **options)
-    fits, train = [], network.train
-    monkeypatch.setattr(network, "train", lambda *given, **named: fits.append(named["watch"]) or train(*given, **named))
+    fits, train = [], fitting.train
+    monkeypatch.setattr(fitting, "train", lambda *given, **named: fits.append(named["watch"]) or train(*given, **named))
     after = bench.run("resnet50", **options)
     assert outcome(after) == outcome(alone)
     assert dre_net.folds[0].trials[1].params.items() > after.folds[0].trials[1].params.items()
@@ -80,3 +82,23 @@ def test_balance_gives_a_rare_class_its_share(small):
         for balance in (0, 1)
     ]
     assert rare[0] < 0.3 < 0.4 < rare[1] < 0.6
+
+
+def test_a_resumed_fit_is_charged_for_its_work_before_the_stop(small, start_afresh, tmp_path, monkeypatch):
+    def dawdle_then_stop(stage, epoch, values, watched):
+        if epoch == 2:
+            raise InterruptedError
+        time.sleep(2)
+
+    start_afresh("user")
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 1)
+    info, data, charges = find_method("resnet18"), load(small).labelled, []
+    params, context = (
+        usual_space(info, "quick").defaults | TINY_NETWORK,
+        Context(scratch=tmp_path, charge=charges.append),
+    )
+    with pytest.raises(InterruptedError):
+        FineTuned(info).fit(data, params, replace(context, report=dawdle_then_stop))
+    FineTuned(info).fit(data, params, context)
+    FineTuned(info).fit(data, params, replace(context, seed=1))
+    assert charges[0] > 0 == charges[1]

@@ -15,7 +15,7 @@ from bench.engine.recipe import Recipe
 from bench.engine.runtime import Runtime
 from bench.methods.base import Context
 from bench.methods.features import Extractor
-from bench.methods.network import fine_tune
+from bench.methods.fitting import fine_tune
 from bench.tuning.space_files import shipped_space
 
 DEVICE = choose_devices(None)[0]

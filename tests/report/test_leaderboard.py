@@ -11,7 +11,7 @@ from scipy.stats import binomtest
 
 import bench
 from bench import BenchError
-from bench.report.text import escape, table
+from bench.report.markdown import escape, table
 from bench.results.comparison import p_text
 from bench.results.store import Store
 from helpers import cli, made_up_result, write_phantoms

@@ -98,3 +98,12 @@ def test_an_untuned_row_is_named_so_and_leaves_the_tuned_one_its_name():
     assert [row.name for row in rows] == ["a+none@untuned", "a+none"]
     names = ["a+none@untuned", f"a+none@quick@{rows[0].id[:6]}", "a+none", "a@quick"]
     assert [find_row(rows, name) for name in names] == [rows[0], rows[0], rows[1], rows[1]]
+
+
+def test_a_name_passes_over_other_split_seeds_and_the_open_world():
+    usual, reseeded, opened = made_up_result(), made_up_result(split_seed=7), made_up_result(protocol="open-world")
+    rows = rows_of([usual, reseeded, opened])
+    found = [find_row(rows, name).runs[0] for name in ("a", f"a@{reseeded.id[:6]}", "a@open-world")]
+    assert found == [usual, reseeded, opened]
+    stored(usual, reseeded)
+    assert cli("status").stdout.count("cv10, split 7") == 1

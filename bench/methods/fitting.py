@@ -1,0 +1,88 @@
+"""Fine-tuning a network. A finished fit is shared through the cache."""
+
+import functools
+import time
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from bench.data.images import Labelled
+from bench.engine.augment import Aug, count_views
+from bench.engine.cache import Cache
+from bench.engine.loop import Epoch, epochs_of, train
+from bench.engine.recipe import Recipe
+from bench.engine.runtime import Runtime
+from bench.engine.tensorfile import prefixed, under
+from bench.hashing import derive_seed, digest
+from bench.methods.base import Context
+from bench.methods.network import Branch, Network
+
+
+def whole_epochs(recipe: Recipe, aug: str) -> Recipe:
+    """Only an augmentation that is a fixed set makes an epoch longer."""
+    return recipe.model_copy(update={"every_view": recipe.every_view and aug in ("ria", "shift")})
+
+
+def views_an_epoch(recipe: Recipe, aug: str) -> int:
+    return count_views(aug, recipe.views) if whole_epochs(recipe, aug).every_view else 1
+
+
+def report_epoch(context: Context, stage: str, epoch: Epoch) -> None:
+    context.report(stage, epoch.number, {"loss": epoch.loss, "accuracy": epoch.accuracy}, epoch.watched)
+
+
+def fine_tune(
+    backbones: Sequence[tuple[str, str]], data: Labelled, recipe: Recipe, context: Context, aug: Aug | None = None
+) -> Network:
+    """`backbones` are names with their weights. `aug` stands in for the context's."""
+    aug = aug or context.aug
+    runtime, recipe = Runtime.of(context.device, recipe.precision), whole_epochs(recipe, context.aug)
+    names = [name for name, _ in backbones]
+    seed = derive_seed(context.seed, names)
+    branches = [Branch(name, weights, recipe, aug, runtime) for name, weights in backbones]
+    network = Network(branches, data.n_classes, seed).to(runtime.device)
+    on_epoch = functools.partial(report_epoch, context, "_".join(name.partition(".")[0] for name in names))
+    watch = context.watch
+    key = digest(
+        (
+            "fine-tuned",
+            backbones,
+            recipe.model_dump(exclude={"weights", "test_views"}, exclude_defaults=True),
+            aug,
+            seed,
+        ),
+        (data.images.ids, data.images.keys, data.labels.tolist(), data.n_classes, watch and watch.keys),
+        (*runtime.signature, torch.get_num_threads()),
+    )
+    cache = Cache()
+    if finished := cache.get(key):
+        network.load_state_dict(under("network.", finished))
+        context.charge(float(finished["history.seconds"]))
+        for epoch in epochs_of(under("history.", finished)):
+            on_epoch(epoch)
+        return network
+    checkpoint = context.scratch and context.scratch / f"{key}.checkpoint"
+    inputs = [branch.to_train_on(data.images, recipe.epochs, seed) for branch in branches]
+    started = time.perf_counter()
+    history = train(
+        network,
+        inputs,
+        data.labels,
+        recipe,
+        runtime,
+        seed=seed,
+        on_epoch=on_epoch,
+        watch=functools.partial(network.scores, watch, 1) if watch else None,
+        checkpoint=checkpoint,
+        class_weights=_class_weights(data, recipe.balance).to(runtime.device) if recipe.balance else None,
+    )
+    context.charge(max(0.0, float(history["seconds"]) - (time.perf_counter() - started)))  # before an interruption
+    cache.put(key, prefixed("network.", network.state_dict()) | prefixed("history.", history))
+    if checkpoint:
+        checkpoint.unlink(missing_ok=True)
+    return network
+
+
+def _class_weights(data: Labelled, balance: float) -> Tensor:
+    return torch.from_numpy(data.labels).bincount(minlength=data.n_classes).clamp_min(1).float() ** -balance
