@@ -9,6 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 from pydantic import ValidationError
 
 from bench.console import say
+from bench.data.scan import Scanner, scan
 from bench.errors import BenchError, explain
 from bench.results.schema import Result, Spec
 from bench.runner.execute import execute, missing_folds
@@ -61,9 +62,9 @@ def learning_curve(shares: Sequence[float], **options: Any) -> list[Result]:
     return [run(**options, train_share=share) for share in sorted(set(shares))]
 
 
-def run_request(request: Request) -> Result:
+def run_request(request: Request, scanner: Scanner = scan) -> Result:
     with contextlib.redirect_stdout(sys.stderr):  # what a method prints is progress too
-        return run_plan(announced(request))
+        return run_plan(announced(request, scanner))
 
 
 def run_plan(plan: Plan) -> Result:
@@ -78,17 +79,17 @@ def run_plan(plan: Plan) -> Result:
     return result
 
 
-def dry_run_request(request: Request) -> Spec:
+def dry_run_request(request: Request, scanner: Scanner = scan) -> Spec:
     from bench.runner.preflight import preflight
 
-    plan = announced(request)
+    plan = announced(request, scanner)
     folds = missing_folds(plan)
     say(f"{len(folds)} fold(s) to run, {preflight(plan, len(folds))}." if folds else "Already finished.")
     return plan.spec
 
 
-def announced(request: Request) -> Plan:
-    plan = make_plan(request)
+def announced(request: Request, scanner: Scanner = scan) -> Plan:
+    plan = make_plan(request, scanner)
     left_out = (f"Left out: {problem}" for problem in plan.dataset.problems)
     for line in (*plan.dataset.notes, *left_out, describe_plan(plan)):
         say(line)

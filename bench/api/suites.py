@@ -1,11 +1,13 @@
 """`suite`, and `fetch`, which gathers what a suite needs."""
 
+import functools
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from bench.api.running import dry_run_request, run_request
 from bench.console import say
+from bench.data.scan import scan
 from bench.data.sources import chosen_source, list_source
 from bench.engine.weight_names import PRETRAINED
 from bench.errors import BenchError
@@ -25,13 +27,14 @@ class SuiteReport:
 def suite(name: str | Path, *, dry_run: bool = False, **options: Any) -> SuiteReport:
     """Run a shipped suite or a YAML file, past any run that fails. `options` of `run` override the file's."""
     requests, report = read_suite(name, options), SuiteReport()
+    scanner = functools.lru_cache(maxsize=1)(scan)  # runs in a row on the same images decode them once
     for number, request in enumerate(requests, 1):
         say(f"\n[{number}/{len(requests)}] {request.method}")
         try:
             if dry_run:
-                dry_run_request(request)
+                dry_run_request(request, scanner)
             else:
-                report.results.append(run_request(request))
+                report.results.append(run_request(request, scanner))
         except Exception as error:
             reason = str(error) if isinstance(error, BenchError) else f"{type(error).__name__}: {error}"
             say(f"Failed: {reason}")

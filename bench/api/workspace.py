@@ -19,7 +19,8 @@ class ImportReport:
 def status() -> list[Result]:
     """Every run with a finished fold. A result's `missing` lists its other folds."""
     return sorted(
-        Store().all(), key=lambda r: (r.spec.data.name, r.spec.protocol, r.spec.name, r.spec.budget, r.spec.seed)
+        Store().all(),
+        key=lambda r: (r.spec.data.name, r.spec.protocol, r.spec.name, r.spec.budget, r.spec.split_seed, r.spec.seed),
     )
 
 

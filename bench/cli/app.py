@@ -24,6 +24,21 @@ app = typer.Typer(
 RowName = Annotated[str, Argument(help="method+aug, with @budget, @protocol or @id where needed.")]
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"implant-bench {version('implant-bench')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Show the version and exit.")] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def demo(data: o.Data = None) -> None:
     """Run a small tuned benchmark and rank it."""

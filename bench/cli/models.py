@@ -36,7 +36,7 @@ def fit(
     workers: o.Workers = None,
     no_track: o.NoTrack = False,
 ) -> None:
-    """Tune and train a method on all the images, and save it for use."""
+    """Train a method on all the images, and save the model."""
     from bench.cli.views import show_saved
 
     show_saved(bench.fit(**o.run_options(context.params)))

@@ -38,7 +38,7 @@ def show_status(results: Sequence[Result]) -> None:
     lines = []
     for result in results:
         spec = result.spec
-        name = spec.name + f" on {spec.train_share:.0%}" * (spec.train_share < 1)
+        name = spec.name + "@untuned" * (spec.own_trials == 0) + f" on {spec.train_share:.0%}" * (spec.train_share < 1)
         done = f"{len(result.folds)}/{len(spec.data.folds)}"
         outcome = f"missing {_listed(result.missing)}" if result.missing else f"{percent(result.metrics['accuracy'])}%"
         protocol = spec.protocol + f", split {spec.split_seed}" * bool(spec.split_seed)

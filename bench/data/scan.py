@@ -3,6 +3,7 @@
 import os
 import unicodedata
 import warnings
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -59,6 +60,10 @@ class File:
     size: tuple[int, int]
     pixels: np.ndarray
     thumbnail: np.ndarray
+
+
+Scanner = Callable[[str, int], Scan]
+"""`scan`, or one that remembers."""
 
 
 def scan(source: str, side: int) -> Scan:

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import loky
-
 from bench.errors import BenchError
 from bench.files import write_atomically
+from bench.pool import ahead
 from bench.report.front_page import front_page
 from bench.report.markdown import SIGNATURE
 from bench.report.phrases import page_name
@@ -14,8 +13,6 @@ from bench.report.ranking import Table, tables_of
 from bench.report.row_figure import row_figure
 from bench.report.row_page import row_page
 from bench.results.rows import Row
-
-_ROWS_WORTH_A_POOL = 16
 
 
 def check_destination(folder: Path) -> None:
@@ -26,12 +23,8 @@ def check_destination(folder: Path) -> None:
 def publish(rows: Sequence[Row], folder: Path) -> list[Table]:
     tables = tables_of(rows)
     ranked = [row for table in tables for row in table.rows]
-    if len(ranked) < _ROWS_WORTH_A_POOL:
-        files, parts = front_page(rows, tables), list(map(_row_files, ranked))
-    else:
-        with loky.ProcessPoolExecutor(min(8, loky.cpu_count()), env={"OPENBLAS_NUM_THREADS": "1"}) as pool:
-            drawing = pool.map(_row_files, ranked, chunksize=4)
-            files, parts = front_page(rows, tables), list(drawing)
+    with ahead(_row_files, ranked) as row_files:
+        files, parts = front_page(rows, tables), list(map(row_files, ranked))
     contents = {folder / name: text for part in (*parts, files) for name, text in part.items()}
     for path, text in contents.items():
         write_atomically(path, text, durable=False)

@@ -7,20 +7,15 @@ from bench.results.schema import Spec
 
 
 def command_for(spec: Spec) -> str:
-    words = [
-        "bench",
-        "run",
-        "--method",
-        spec.method,
-        "--aug",
-        spec.aug,
-        "--protocol",
-        spec.protocol,
-        "--budget",
-        spec.budget,
-    ]
+    words = ["--method", spec.method, "--aug", spec.aug, "--protocol", spec.protocol, "--budget", spec.budget]
+    data = {"shoulder-implants": None, "phantoms": "phantoms"}.get(spec.data.name, "YOUR_DATA")
+    return shlex.join(["bench", "run", *words, *(["--data", data] if data else []), *own_options(spec)])
+
+
+def own_options(spec: Spec) -> list[str]:
+    """The words that set a run apart from its method's usual one."""
+    words = []
     options = {
-        "--data": {"shoulder-implants": None, "phantoms": "phantoms"}.get(spec.data.name, "YOUR_DATA"),
         "--trials": spec.own_trials,
         "--space": spec.own_space and "space.yaml",
         "--seed": spec.seed or None,
@@ -32,4 +27,4 @@ def command_for(spec: Spec) -> str:
             words += [option, str(value)]
     for name, fixed in sorted(spec.fixed.items()):
         words += ["--set", f"{name}={fixed if isinstance(fixed, str) else json.dumps(fixed)}"]
-    return shlex.join(words + ["--skip-bad"] * spec.skip_bad + ["--ignore-copies"] * (not spec.group_copies))
+    return words + ["--skip-bad"] * spec.skip_bad + ["--ignore-copies"] * (not spec.group_copies)

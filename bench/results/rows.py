@@ -10,6 +10,7 @@ import numpy as np
 
 from bench.errors import BenchError, unknown
 from bench.hashing import digest
+from bench.results.command import own_options
 from bench.results.metrics import Predictions
 from bench.results.schema import Fold, Result, Spec
 
@@ -137,6 +138,12 @@ def find_row(rows: Sequence[Row], name: str) -> Row:
     if not found:
         raise unknown("complete row", name, sorted({row.name for row in rows}))
     if len(found) > 1:
-        candidates = "".join(f"\n  {r.spec.name}@{r.spec.protocol}@{r.spec.budget}@{r.id[:6]}" for r in found)
+        candidates = "".join(f"\n  {_told_apart(row)}" for row in found)
         raise BenchError(f"{name} could be any of these; add as much as tells them apart:{candidates}")
     return found[0]
+
+
+def _told_apart(row: Row) -> str:
+    spec = row.spec
+    about = " ".join(["on", spec.data.name, *own_options(spec)])
+    return f"{spec.name}@{spec.protocol}@{spec.budget}@{row.id[:6]}  ({about})"

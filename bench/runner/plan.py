@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bench.data.dataset import Dataset, assemble
 from bench.data.protocols import protocol_named
-from bench.data.scan import scan
+from bench.data.scan import Scanner, scan
 from bench.data.sources import chosen_source
 from bench.data.splits import Split
 from bench.engine import ENGINE_VERSION
@@ -36,7 +36,7 @@ class Plan:
     """Those asked for."""
 
 
-def make_plan(request: Request) -> Plan:
+def make_plan(request: Request, scanner: Scanner = scan) -> Plan:
     info, protocol = find_method(request.method), protocol_named(request.protocol)
     aug = request.aug or info.augs[0]
     if aug not in info.augs:
@@ -60,7 +60,7 @@ def make_plan(request: Request) -> Plan:
     space = replace(space if trials else space.untuned(), trials=trials)
 
     dataset = assemble(
-        scan(chosen_source(request.data), _largest_side(space)),
+        scanner(chosen_source(request.data), _largest_side(space)),
         min_groups=protocol.min_groups,
         keep_split=protocol.name == "given",
         group_copies=not request.ignore_copies,

@@ -3,7 +3,7 @@
 import json
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from mlflow import MlflowClient
@@ -14,7 +14,6 @@ from bench.errors import BenchError
 from bench.files import workspace_lock
 from bench.results.command import command_for
 from bench.results.document import merge, parse_result, serialise
-from bench.results.rows import rows_of
 from bench.results.schema import Curves, Fold, Result, Spec, Trial
 from bench.runner.locks import is_running
 from bench.tracking.client import search_all
@@ -77,7 +76,7 @@ class Mirror:
             self._mark(run, "yes")
             self.client.set_terminated(run.info.run_id)
 
-    def log_result(self, result: Result, *, interrupted: bool = False) -> None:
+    def log_result(self, result: Result, draw: Callable[[Result], str], *, interrupted: bool = False) -> None:
         """Brings MLflow up to the result, and ends what an earlier command left running."""
         self._refresh()
         parent = self._run(PARENT)
@@ -92,7 +91,7 @@ class Mirror:
         if merged is not known:
             self.client.log_text(parent.info.run_id, serialise(merged), "result.json")
         if parent.data.tags.get(LOGGED_TAG) != state:
-            self._log_parent(parent, merged)
+            self._log_parent(parent, merged, draw)
         self._mark(parent, state)
         self.end_runs("KILLED" if interrupted and merged.missing else "FINISHED")
 
@@ -105,7 +104,7 @@ class Mirror:
             if run.info.status != status and not (key in live or (key == PARENT and live)):
                 self.client.set_terminated(run.info.run_id, status)
 
-    def _log_parent(self, parent: Run, result: Result) -> None:
+    def _log_parent(self, parent: Run, result: Result, draw: Callable[[Result], str]) -> None:
         spec = self.spec
         params = spec.model_dump(
             include={"method", "aug", "protocol", "budget", "seed", "split_seed", "trials", "metric", "train_share"}
@@ -114,10 +113,8 @@ class Mirror:
         if result.missing:  # its metrics would stand in the table beside those of whole runs
             self._log(parent, [], params)
             return
-        from bench.report.row_figure import row_figure
-
         self._log(parent, _summary(result.metrics, sum(fold.seconds for fold in result.folds)), params)
-        self.client.log_text(parent.info.run_id, row_figure(rows_of([result])[0]), "figures.svg")
+        self.client.log_text(parent.info.run_id, draw(result), "figures.svg")
 
     def _log(
         self, run: Run, values: Iterable[Value], params: Mapping[str, object] = {}, tags: Mapping[str, object] = {}

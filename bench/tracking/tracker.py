@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from bench.console import say
 from bench.files import workspace_lock
+from bench.pool import ahead
 from bench.results.schema import Result, Spec
 from bench.results.store import Store
 from bench.runner.events import Event, Finished, Point, Started, TrialEnded
@@ -32,14 +33,18 @@ def open_mirror(spec: Spec) -> "Mirror":
 def log_results(results: Iterable[Result], *, interrupted: bool = False) -> None:
     """Logs these, and any that earlier commands could not."""
     due = {result.id: result for result in results}
+    unlogged = [result for result in due.values() if not (result.missing or ledger.is_settled(result))]
     for run_id in due:
         ledger.owe(run_id)
+    if len(unlogged) > 1:
+        say(f"Logging {len(unlogged)} runs to MLflow.")
     try:
-        for run_id in sorted(ledger.owed(), key=lambda run_id: run_id not in due):
-            if result := due.get(run_id) or Store().get(run_id):
-                with workspace_lock(f"mlflow-{run_id}"):
-                    open_mirror(result.spec).log_result(result, interrupted=interrupted and run_id in due)
-                    ledger.settle(result)
+        with ahead(_figure, unlogged) as draw:
+            for run_id in sorted(ledger.owed(), key=lambda run_id: run_id not in due):
+                if result := due.get(run_id) or Store().get(run_id):
+                    with workspace_lock(f"mlflow-{run_id}"):
+                        open_mirror(result.spec).log_result(result, draw, interrupted=interrupted and run_id in due)
+                        ledger.settle(result)
     except Exception as error:  # whatever is wrong with MLflow, the results are stored
         say(f"Not logged to MLflow yet ({_reason(error)}). The results are safe, and the next run or import logs them.")
 
@@ -97,6 +102,13 @@ class LiveTracker:
             if self._failed < 0:
                 say(f"MLflow is not answering ({_reason(error)}). The run goes on, and is logged when it does.")
             self._failed, self._mirror = time.monotonic(), None
+
+
+def _figure(result: Result) -> str:
+    from bench.report.row_figure import row_figure
+    from bench.results.rows import rows_of
+
+    return row_figure(rows_of([result])[0])
 
 
 def _reason(error: Exception) -> str:

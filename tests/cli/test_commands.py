@@ -3,6 +3,7 @@ import os
 import shlex
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,10 @@ def test_methods_lists_the_registry_without_heavy_imports():
     )
     assert "dre_net_pca_knn" in done.stdout
     assert not any(f" {library}\n" in done.stderr for library in ("torch", "numpy", "mlflow"))
+
+
+def test_the_version_is_the_installed_one():
+    assert cli("--version").stdout.split() == ["implant-bench", version("implant-bench")]
 
 
 def test_run_prints_only_json_and_its_printed_command_is_the_same_run(small):

@@ -115,3 +115,15 @@ def test_the_mlproject_runs(small, tmp_path):
     }
     subprocess.run(["mlflow", "run", "project", "--env-manager", "local", *parameters], env=environment, check=True)
     assert [result.spec.name for result in bench.status()] == ["majority+none"]
+
+
+def test_a_large_import_gives_each_run_its_own_figure():
+    results = [made_up_result(folds=1, classes=(f"class-{number}.", "other")) for number in range(16)]
+    Path("many").mkdir()
+    for result in results:
+        Path(f"many/{result.id}.json").write_text(serialise(result))
+    bench.import_results("many")
+    client, runs = mlflow_runs()
+    for result in results:
+        figure = client.download_artifacts(runs[result.id, "all"].info.run_id, "figures.svg")
+        assert result.classes[0] in Path(figure).read_text()

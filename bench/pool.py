@@ -1,0 +1,26 @@
+"""Work that other cores do while this one goes on."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+_WORTH_A_POOL = 16
+
+
+@contextlib.contextmanager
+def ahead(function: Callable[[T], U], items: Sequence[T]) -> Iterator[Callable[[T], U]]:
+    """Gives `function`, whose answers for these very objects, if they are many, are already being computed."""
+    if len(items) < _WORTH_A_POOL:
+        yield function
+        return
+    import loky
+
+    pool = loky.ProcessPoolExecutor(min(8, loky.cpu_count()), env={"OPENBLAS_NUM_THREADS": "1"})
+    futures = {id(item): pool.submit(function, item) for item in items}
+    try:
+        yield lambda item: futures[id(item)].result() if id(item) in futures else function(item)
+    finally:
+        pool.shutdown(kill_workers=True)
