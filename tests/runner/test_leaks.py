@@ -77,7 +77,7 @@ def test_a_spy_receives_no_test_image_and_no_split_divides_a_patient(small, monk
 
 def test_no_part_of_dre_net_is_scored_on_images_that_it_was_fitted_on(small, start_afresh, monkeypatch):
     start_afresh("cold")
-    fine_tune, train_head, scores = network.fine_tune, dre_net.train_network, network.Network.scores
+    fine_tune, train_head, scores = dre_net.fine_tune, dre_net.train_network, network.Network.scores
     features, fitted_on, scored = network.Network.features, {}, []
 
     def spy_on_backbone(backbones, data, recipe, context):
