@@ -109,6 +109,7 @@ def _sultan_t_tests(rows: Sequence[Row]) -> list[str]:
             lines.append(
                 [
                     pair,
+                    percent(proposed.accuracy - other.accuracy),
                     published,
                     f"{pooled.p:.2g}" if pooled else NOTHING,
                     p_text(run_test(CORRECTED_T, proposed, other).p),
@@ -116,9 +117,10 @@ def _sultan_t_tests(rows: Sequence[Row]) -> list[str]:
             )
     note = (
         "Its Table 14 takes four metrics on ten folds as 40 independent values, which overstates significance. "
-        "That test ranks nothing here."
+        "That test ranks nothing here. In the paper, DRE-Net is the higher of each pair."
     )
-    return [note, table(["pair", "published p", "measured, pooled p", "corrected p"], lines)] if lines else []
+    header = ["pair", "measured, points", "published p", "measured, pooled p", "corrected p"]
+    return [note, table(header, lines)] if lines else []
 
 
 def _sivari_t_tests(rows: Sequence[Row]) -> list[str]:
