@@ -37,6 +37,8 @@ def test_names_grow_only_where_needed_and_an_ambiguous_one_lists_candidates():
     )
     assert sorted(row.name.count("@") for row in rows) == [0, 1, 2, 2]
     assert all(find_row(rows, row.name) is row for row in rows)
+    with pytest.raises(BenchError, match=r"(?s)a\+none@cv10@quick"):
+        find_row(rows, "a+none")
     with pytest.raises(BenchError, match=r"a\+none@cv10@paper@\w{6}  \(on made-up --set C=1\)"):
         find_row(rows, "a+none")
     with pytest.raises(BenchError, match="Unknown complete row"):
