@@ -31,6 +31,11 @@ class Runtime:
         """On a CPU, the batch whose activations stay in the processor's cache."""
         return 8 if self.device.type == "cpu" else 64
 
+    @property
+    def trains_by_products(self) -> bool:
+        """A CPU's float32 convolutions run at its peak, so that fewer multiplications pay; bf16 rounds too much."""
+        return self.device.type == "cpu" and self.dtype == torch.float32
+
     def autocast(self) -> torch.autocast:
         reduced = self.dtype != torch.float32
         # A CUDA graph must capture the casts of the weights, not cached copies of them.

@@ -1,5 +1,6 @@
 """One optimiser step. On CUDA it is replayed as a graph, since small batches are bound by kernel launches."""
 
+import contextlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from bench.engine.convolutions import AsMatrixProducts
 from bench.engine.recipe import Recipe
 from bench.engine.runtime import Runtime
 
@@ -22,6 +24,7 @@ class Stepper:
         self.totals = torch.zeros(3, device=runtime.device)
         """Loss, right answers and images. They stay on the device, so that no step waits for it."""
         self.optimizer = self._optimizer()
+        self._convolutions = AsMatrixProducts if runtime.trains_by_products else contextlib.nullcontext
 
     def __call__(self, inputs: Sequence[Tensor], labels: Tensor, rate: float) -> None:
         for group in self.optimizer.param_groups:
@@ -50,7 +53,7 @@ class Stepper:
 
     def _step(self, inputs: Sequence[Tensor], labels: Tensor) -> None:
         self.optimizer.zero_grad(set_to_none=True)
-        with self.runtime.autocast():
+        with self.runtime.autocast(), self._convolutions():
             logits = self.network(*inputs).float()
         loss = F.cross_entropy(logits, labels, self.weights, label_smoothing=self.recipe.label_smoothing)
         loss.backward()

@@ -53,7 +53,7 @@ def fine_tune(
             seed,
         ),
         (data.images.ids, data.images.keys, data.labels.tolist(), data.n_classes, watch and watch.keys),
-        (*runtime.signature, torch.get_num_threads()),
+        (*runtime.signature, runtime.trains_by_products, torch.get_num_threads()),
     )
     cache = Cache()
     if finished := cache.get(key):
