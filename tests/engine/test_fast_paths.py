@@ -49,6 +49,15 @@ def plain_and_ours(name, size):
     return plain, lambda pixels: (pixels - mean) / deviation, ours
 
 
+def smoothed(model):
+    """One ReLU that rounding flips moves a small ResNet's step by percents, which would hide a real mistake."""
+    for parent in list(model.modules()):
+        for name, layer in parent.named_children():
+            if type(parent) is timm.models.resnet.BasicBlock and type(layer) is nn.ReLU:
+                setattr(parent, name, nn.SiLU())
+    return model
+
+
 def distance(one, other):
     return float((one.float() - other.float()).norm() / other.float().norm())
 
@@ -83,7 +92,7 @@ def test_a_cut_and_folded_backbone_gives_timms_features(name):
 def test_float32_steps_are_those_of_a_plain_script(name):
     plain, normalise, ours = plain_and_ours(name, 64)
     pixels, labels, head = torch.rand(30, 3, 64, 64), np.arange(30) % 4, nn.Linear(plain.num_features, 4)
-    plain, ours = nn.Sequential(plain, head).train(), nn.Sequential(ours, copy.deepcopy(head))
+    plain, ours = nn.Sequential(smoothed(plain), head).train(), nn.Sequential(smoothed(ours), copy.deepcopy(head))
     train(ours, [StoredViews(pixels[:, None])], labels, paper_recipe(epochs=1), CPU, seed=0, on_epoch=print)
 
     def plainly_trained(dtype):
