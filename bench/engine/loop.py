@@ -57,13 +57,19 @@ def train(
     on_epoch: Callable[[Epoch], None],
     watch: Callable[[], np.ndarray] | None = None,
     checkpoint: Path | None = None,
+    charge: Callable[[float], None] = lambda seconds: None,
     class_weights: Tensor | None = None,
 ) -> Tensors:
-    """Trains `network` in place, on a batch from each of `inputs`. Gives the history, with its `seconds`."""
+    """Trains `network` in place, on a batch from each of `inputs`. Gives the history, with its `seconds`.
+
+    `charge` is told the seconds of work that the checkpoint already held.
+    """
     network.to(runtime.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     torch.manual_seed(seed)
     stepper = (GraphedStepper if runtime.device.type == "cuda" else Stepper)(network, recipe, runtime, class_weights)
     step, history = restore_checkpoint(checkpoint, stepper) if checkpoint else (0, {})
+    earlier = float(history.get("seconds", 0.0))
+    charge(earlier)
     for finished in epochs_of(history):
         on_epoch(finished)
 
@@ -73,7 +79,7 @@ def train(
     last = min(recipe.epochs * steps, recipe.max_steps or recipe.epochs * steps)
     watched = {round(share * recipe.epochs) for share in _WATCHED_AT} - {recipe.epochs}
     saved = time.perf_counter()
-    started = saved - float(history.get("seconds", 0.0))
+    started = saved - earlier
 
     def timed() -> Tensors:
         return history | {"seconds": torch.tensor(time.perf_counter() - started)}

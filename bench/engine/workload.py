@@ -1,7 +1,7 @@
 """How much work and memory a backbone takes, for plans."""
 
-import functools
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
@@ -30,8 +30,13 @@ class Workload:
     is_cut: bool
 
 
-@functools.lru_cache(maxsize=4)
+_measured: WeakKeyDictionary[Backbone, Workload] = WeakKeyDictionary()
+
+
 def measure(backbone: Backbone, name: str, image_size: int) -> Workload:
+    """`name` and `image_size` are those that the backbone was loaded with."""
+    if backbone in _measured:
+        return _measured[backbone]
     values, parts = torch.zeros(1, 3, image_size, image_size), []
     for module in (backbone.early, backbone.late, backbone.pool):
         try:
@@ -39,7 +44,7 @@ def measure(backbone: Backbone, name: str, image_size: int) -> Workload:
         except (RuntimeError, AssertionError) as error:
             raise BenchError(f"{name} cannot take images of {image_size} pixels. Change image_size.") from error
         parts.append(part)
-    return Workload(parts[0], parts[1], parts[2], backbone.is_cut)
+    return _measured.setdefault(backbone, Workload(parts[0], parts[1], parts[2], backbone.is_cut))
 
 
 def seconds(flops: float, runtime: Runtime) -> float:

@@ -1,7 +1,6 @@
 """Fine-tuning a network. A finished fit is shared through the cache."""
 
 import functools
-import time
 from collections.abc import Sequence
 
 import torch
@@ -64,7 +63,6 @@ def fine_tune(
         return network
     checkpoint = context.scratch and context.scratch / f"{key}.checkpoint"
     inputs = [branch.to_train_on(data.images, recipe.epochs, seed) for branch in branches]
-    started = time.perf_counter()
     history = train(
         network,
         inputs,
@@ -75,9 +73,9 @@ def fine_tune(
         on_epoch=on_epoch,
         watch=functools.partial(network.scores, watch, 1) if watch else None,
         checkpoint=checkpoint,
+        charge=context.charge,
         class_weights=_class_weights(data, recipe.balance).to(runtime.device) if recipe.balance else None,
     )
-    context.charge(max(0.0, float(history["seconds"]) - (time.perf_counter() - started)))  # before an interruption
     cache.put(key, prefixed("network.", network.state_dict()) | prefixed("history.", history))
     if checkpoint:
         checkpoint.unlink(missing_ok=True)

@@ -101,4 +101,4 @@ def test_a_resumed_fit_is_charged_for_its_work_before_the_stop(small, start_afre
         FineTuned(info).fit(data, params, replace(context, report=dawdle_then_stop))
     FineTuned(info).fit(data, params, context)
     FineTuned(info).fit(data, params, replace(context, seed=1))
-    assert charges[0] > 0 == charges[1]
+    assert [seconds > 0 for seconds in charges] == [False, True, False]
