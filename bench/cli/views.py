@@ -38,7 +38,7 @@ def show_status(results: Sequence[Result]) -> None:
     lines = []
     for result in results:
         spec = result.spec
-        name = spec.name + "@untuned" * (spec.own_trials == 0) + f" on {spec.train_share:.0%}" * (spec.train_share < 1)
+        name = spec.name + "@untuned" * spec.untuned + f" on {spec.train_share:.0%}" * (spec.train_share < 1)
         done = f"{len(result.folds)}/{len(spec.data.folds)}"
         outcome = f"missing {_listed(result.missing)}" if result.missing else f"{percent(result.metrics['accuracy'])}%"
         protocol = spec.protocol + f", split {spec.split_seed}" * bool(spec.split_seed)
@@ -69,7 +69,8 @@ def show_leaderboard(board: "Leaderboard") -> None:
             for e in table.ranking
         ]
         print_table(["rank", "row", "accuracy", "95% interval", "macro F1", "budget", "cost"], lines)
-    print(f"\n≈ marks a row not distinguished from the best. The full leaderboard is {board.page}")
+    tied = any(entry.tied for table in board.tables for entry in table.ranking)
+    print(f"\n{'≈ marks a row not distinguished from the best. ' * tied}The full leaderboard is {board.page}")
 
 
 def show_comparison(comparison: "Comparison") -> None:

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from bench.report.canvas import BLUE, GREY, ORANGE, short, styled, to_svg
+from bench.report.labels import Label, label_points
 from bench.report.ranking import Ranked
 from bench.results.bootstrap import accuracy_interval
 from bench.results.comparison import ALPHA, adjusted_p
@@ -67,15 +68,15 @@ def pairwise_figure(ranking: Sequence[Ranked]) -> str:
 
 @styled()
 def cost_figure(ranking: Sequence[Ranked]) -> str:
-    figure = Figure(figsize=(6.5, 4))
+    figure = Figure(figsize=(6.5, 4 if len(ranking) < 16 else 5.5))
     axes = figure.add_subplot()
-    costs = [max(entry.row.cost[0], 1) for entry in ranking]
+    costs, labels = [max(entry.row.cost[0], 1) for entry in ranking], []
     for entry, seconds in zip(ranking, costs, strict=True):
         unbeaten = seconds <= min(costs[: entry.rank])
         place, colour = (seconds, 100 * entry.row.accuracy), BLUE if unbeaten else GREY
         marker = "o" if entry.row.cost[1] == "CPU" else "^"
         axes.scatter(*place, 24, colour, marker=marker, label=_names([entry])[0] if unbeaten else None)
-        axes.annotate(str(entry.rank), place, (4, -3), textcoords="offset points", fontsize=7, color=colour)
+        labels.append(Label(str(entry.rank), place, colour))
     axes.legend(title="No cheaper row is better", loc="upper left", bbox_to_anchor=(1, 1))
     ticks = {1: "1 s", 10: "10 s", 60: "1 min", 600: "10 min", 3600: "1 h", 36_000: "10 h", 360_000: "100 h"}
     axes.set_xscale("log")
@@ -85,6 +86,7 @@ def cost_figure(ranking: Sequence[Ranked]) -> str:
         xlim=(min(costs) / 2, max(costs) * 2), xlabel="cost: time of a core (●) or a GPU (▲)", ylabel="accuracy, %"
     )
     axes.set_title("Numbers are ranks", loc="left")
+    label_points(axes, labels)
     axes.grid()
     return to_svg(figure)
 

@@ -83,7 +83,16 @@ def _ranking(one: Table) -> list[str]:
         )
     caveats = sorted({caveat(row.spec) for row in one.rows} - {""})
     header = ["rank", "row", "accuracy", "95% interval", "macro F1", "p against best", "budget", "cost"]
-    return [table(header, lines, left=(1, 6)), legend, *(f"† {text}" for text in caveats)]
+    return [table(header, lines, left=(1, 6)), legend, _unlike(one.rows), *(f"† {text}" for text in caveats)]
+
+
+def _unlike(rows: Sequence[Row]) -> str:
+    sources = [fold.provenance for row in rows for fold in row.folds]
+    kinds = {source.hardware for source in sources}, {source.precision for source in sources} - {None}
+    return (
+        "These rows ran on different hardware or in different precisions, which their pages name. "
+        "That changes cost, and can change a few predictions."
+    ) * any(len(kind) > 1 for kind in kinds)
 
 
 def _grid(rows: Sequence[Row]) -> list[str]:
@@ -93,7 +102,7 @@ def _grid(rows: Sequence[Row]) -> list[str]:
     cells: dict[tuple[str, str], dict[str, list[str]]] = {}
     for row in rows:
         line = cells.setdefault((row.spec.method, row.spec.budget), {})
-        line.setdefault(row.spec.aug, []).append(percent(row.accuracy) + " untuned" * row.untuned)
+        line.setdefault(row.spec.aug, []).append(percent(row.accuracy) + " untuned" * row.spec.untuned)
     lines = [
         [escape(method), budget, *(", ".join(line.get(aug, [NOTHING])) for aug in augs)]
         for (method, budget), line in cells.items()

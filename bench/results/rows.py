@@ -31,11 +31,6 @@ class Row:
         return self.runs[0].spec
 
     @property
-    def untuned(self) -> bool:
-        """By `--trials 0`, where its budget would tune it."""
-        return self.spec.own_trials == 0
-
-    @property
     def classes(self) -> list[str]:
         return self.runs[0].classes
 
@@ -80,7 +75,7 @@ class Row:
 
 _USUAL: tuple[Callable[[Row], bool], ...] = (
     lambda row: row.spec.train_share == 1,
-    lambda row: not row.untuned,
+    lambda row: not row.spec.untuned,
     lambda row: row.spec.split_seed == 0,
     lambda row: row.spec.protocol != "open-world",
 )
@@ -106,7 +101,7 @@ def rows_of(results: Iterable[Result]) -> list[Row]:
         current = [run for run in runs if run.spec.model_dump(include=_OF_THE_CODE) == newest]
         older = tuple(run for run in runs if run not in current)
         rows.append(Row(row_id, runs[0].spec.name, tuple(sorted(current, key=lambda run: run.spec.seed)), older))
-    for extend in (lambda row: _UNTUNED * row.untuned, lambda row: row.spec.budget, lambda row: row.id[:6]):
+    for extend in (lambda row: _UNTUNED * row.spec.untuned, lambda row: row.spec.budget, lambda row: row.id[:6]):
         uses = Counter((row.name, row.split, row.spec.train_share) for row in rows)
         rows = [
             replace(row, name=f"{row.name}@{extend(row)}")
@@ -124,7 +119,7 @@ def find_row(rows: Sequence[Row], name: str) -> Row:
         return len(start) >= 4 and any(known.startswith(start) for known in (row.id, *(run.id for run in row.runs)))
 
     def is_marked(row: Row, word: str) -> bool:
-        return word in (row.spec.budget, row.spec.protocol) or (word == _UNTUNED and row.untuned)
+        return word in (row.spec.budget, row.spec.protocol) or (word == _UNTUNED and row.spec.untuned)
 
     base, *qualifiers = name.split("@")
     found = [

@@ -66,6 +66,11 @@ class Spec(Document):
     def name(self) -> str:
         return f"{self.method}+{self.aug}"
 
+    @property
+    def untuned(self) -> bool:
+        """By `--trials 0`, where its budget would tune it."""
+        return self.own_trials == 0
+
 
 class Trial(Document):
     number: int

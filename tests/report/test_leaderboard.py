@@ -7,10 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from matplotlib.figure import Figure
+from matplotlib.text import Text
 from scipy.stats import binomtest
 
 import bench
 from bench import BenchError
+from bench.report.labels import Label, label_points
 from bench.report.markdown import escape, table
 from bench.results.comparison import p_text
 from bench.results.store import Store
@@ -39,6 +42,29 @@ def test_rows_are_ranked_with_ties_marked_and_every_link_works():
     for page in Path("leaderboard").rglob("*.md"):
         links = re.findall(r"\]\(([^)]+)\)", page.read_text())
         assert links and all((page.parent / link).exists() for link in links)
+
+
+@pytest.mark.parametrize(
+    ("other", "said"), [({"precision": None}, False), ({"precision": "float32"}, True), ({"hardware": "a GPU"}, True)]
+)
+def test_a_table_says_when_its_rows_ran_on_unlike_machines(other, said):
+    def run_on(result, **changes):
+        source = result.folds[0].provenance.model_copy(update={"precision": "bfloat16"} | changes)
+        folds = [fold.model_copy(update={"provenance": source}) for fold in result.folds]
+        return result.model_copy(update={"folds": folds})
+
+    board = published(run_on(made_up_result("a", folds=3)), run_on(made_up_result("b", folds=3), **other))
+    assert ("different hardware" in board.page.read_text()) == said
+
+
+def test_the_labels_of_points_that_coincide_do_not_overlap():
+    axes = Figure().add_subplot()
+    places = [(0, 0), (9, 9)] + [(5 + number / 100, 5) for number in range(10)]
+    axes.scatter(*zip(*places, strict=True))
+    label_points(axes, [Label(str(10 + number), place, "black") for number, place in enumerate(places)])
+    axes.figure.draw_without_rendering()
+    boxes = [Text.get_window_extent(text).padded(-1) for text in axes.texts]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * len(places)
 
 
 def test_the_same_results_give_the_same_bytes_in_any_order(start_afresh):
