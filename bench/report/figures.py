@@ -15,6 +15,8 @@ from bench.results.bootstrap import accuracy_interval
 from bench.results.comparison import ALPHA, adjusted_p
 from bench.results.rows import Row
 
+_UNITS = {"s": 1, "min": 60, "h": 3600}
+
 
 def _names(ranking: Sequence[Ranked]) -> list[str]:
     return [f"{entry.rank}. {short(entry.row.name)}" for entry in ranking]
@@ -78,7 +80,8 @@ def cost_figure(ranking: Sequence[Ranked]) -> str:
         axes.scatter(*place, 24, colour, marker=marker, label=_names([entry])[0] if unbeaten else None)
         labels.append(Label(str(entry.rank), place, colour))
     axes.legend(title="No cheaper row is better", loc="upper left", bbox_to_anchor=(1, 1))
-    ticks = {1: "1 s", 10: "10 s", 60: "1 min", 600: "10 min", 3600: "1 h", 36_000: "10 h", 360_000: "100 h"}
+    counts = (1, 2, 5, 10, 20) if max(costs) < 30 * min(costs) else (1, 10)
+    ticks = {count * size: f"{count} {unit}" for unit, size in _UNITS.items() for count in counts} | {360_000: "100 h"}
     axes.set_xscale("log")
     axes.set_xticks(list(ticks), list(ticks.values()))
     axes.minorticks_off()
