@@ -28,7 +28,7 @@ def test_check_reports_what_is_wrong():
 
 def test_check_finds_a_shortcut_only_where_there_is_one():
     def clues(change):
-        folder = write_phantoms("data", 16)
+        folder = write_phantoms("data", 32)
         for path in (*folder.glob("Finned/*"), *folder.glob("Stubby/*")):
             change(Image.open(path)).save(path)
         return [shortcut.clue for shortcut in bench.check(folder).shortcuts if shortcut.predicts]
