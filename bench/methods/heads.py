@@ -18,6 +18,7 @@ class Head:
     """A fit's rough cost for each row and feature, for plans."""
     span: Literal["centred", "plain"] | None = None
     """How it may be solved in the span of its rows. liblinear penalises the intercept, so cannot centre."""
+    fit: Callable[[Any, np.ndarray, np.ndarray], object] = lambda classifier, *data: classifier.fit(*data)
     pack: Callable[[Any], Any] = lambda classifier: classifier
     """From a fitted classifier to what is saved of it."""
     unpack: Callable[[Any], Any] = lambda saved: saved
@@ -58,6 +59,18 @@ def _ab(params: Params, seed: int) -> Any:
 
     tree = DecisionTreeClassifier(**_pick(params, "max_depth", "max_features"))
     return AdaBoostClassifier(tree, random_state=seed, **_pick(params, "n_estimators", "learning_rate"))
+
+
+def _fit_ab(classifier: Any, features: np.ndarray, labels: np.ndarray) -> None:
+    from bench.methods.stumps import boost
+
+    boost(classifier, features, labels)
+
+
+def _ab_seconds(params: Params) -> float:
+    from bench.methods.stumps import is_full_stump
+
+    return params["n_estimators"] * (5e-9 if is_full_stump(params) else 2e-9 + 4e-8 * params["max_features"])
 
 
 def _rf(params: Params, seed: int) -> Any:
@@ -115,7 +128,7 @@ HEADS = {
     "lr": Head(_lr, lambda _: 2e-7, "centred"),
     "lsvm": Head(_lsvm, lambda _: 5e-7, "plain"),
     "mlp": Head(_mlp, lambda params: 5e-9 * params["max_iter"]),
-    "ab": Head(_ab, lambda params: params["n_estimators"] * (2e-9 + 4e-8 * params["max_features"])),
+    "ab": Head(_ab, _ab_seconds, fit=_fit_ab),
     "rf": Head(_rf, lambda params: 2e-9 * params["n_estimators"]),
     "lda": Head(_lda, lambda _: 3e-7),
     "dt": Head(_dt, lambda _: 2e-7),

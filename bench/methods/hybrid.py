@@ -32,14 +32,15 @@ def _classified(rows: TrainingRows, n_classes: int, head: Head, classifier: Any)
             from sklearn.pipeline import make_pipeline
 
             classifier = make_pipeline(PCA(min(kept, *rows.shape), random_state=0), classifier)
-    _fit_quietly(classifier, features, np.unique(rows.labels, return_inverse=True)[1])  # XGBoost wants no gaps
+    labels = np.unique(rows.labels, return_inverse=True)[1]  # XGBoost wants no gaps
+    _fit_quietly(head, classifier, features, labels)
     return Classified(rows, n_classes, head, classifier, reduced)
 
 
-def _fit_quietly(classifier: Any, features: np.ndarray, labels: np.ndarray) -> None:
+def _fit_quietly(head: Head, classifier: Any, features: np.ndarray, labels: np.ndarray) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # iteration limits are part of a recipe, and trials probe poor values
-        classifier.fit(features, labels)
+        head.fit(classifier, features, labels)
 
 
 class Hybrid(Method):
@@ -68,7 +69,7 @@ class Hybrid(Method):
         else:  # the libraries check their parameters only in a fit
             labels = np.arange(12) % 2
             features = labels[:, None] + np.random.default_rng(0).normal(0, 0.1, (12, 2))
-            _fit_quietly(self.head.build(params, 0), features, labels)
+            _fit_quietly(self.head, self.head.build(params, 0), features, labels)
 
     def cost(self, params: Params, images: int, context: Context) -> Cost:
         settings = Settings.model_validate(params)

@@ -29,6 +29,7 @@ FAMILIES = {
     "pca_knn": ("dre_net_pca_knn", TINY_NETWORK | {"epochs": 1}),
     "auto": ("auto", TINY_AUTO | {"members": 2, "epochs": 1}),
     **{head: (f"test_resnet_{head}", TINY) for head in HEADS},
+    "sorted stumps": ("test_resnet_ab", TINY | {"max_features": 1.0, "n_estimators": 20}),
     "in the span": ("resnet18_lr", WIDE),
     "standardised": ("resnet18_lsvm", WIDE | {"standardise": True}),
 }
