@@ -16,6 +16,10 @@ State = dict[str, Any]
 Report = Callable[[str, int, Mapping[str, float], np.ndarray | None], None]
 
 
+class PrunedError(Exception):
+    """Raised by `Context.report` to end a trial for good."""
+
+
 @dataclass(frozen=True)
 class Context:
     """What a fit may use besides its training part."""

@@ -1,7 +1,9 @@
 """Fine-tuning a network. A finished fit is shared through the cache."""
 
+import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -14,7 +16,7 @@ from bench.engine.recipe import Recipe
 from bench.engine.runtime import Runtime
 from bench.engine.tensorfile import prefixed, under
 from bench.hashing import derive_seed, digest
-from bench.methods.base import Context
+from bench.methods.base import Context, PrunedError
 from bench.methods.network import Branch, Network
 
 
@@ -63,23 +65,35 @@ def fine_tune(
         return network
     checkpoint = context.scratch and context.scratch / f"{key}.checkpoint"
     inputs = [branch.to_train_on(data.images, recipe.epochs, seed) for branch in branches]
-    history = train(
-        network,
-        inputs,
-        data.labels,
-        recipe,
-        runtime,
-        seed=seed,
-        on_epoch=on_epoch,
-        watch=functools.partial(network.scores, watch, 1) if watch else None,
-        checkpoint=checkpoint,
-        charge=context.charge,
-        class_weights=_class_weights(data, recipe.balance).to(runtime.device) if recipe.balance else None,
-    )
-    cache.put(key, prefixed("network.", network.state_dict()) | prefixed("history.", history))
+    with _discarded_after(checkpoint):
+        history = train(
+            network,
+            inputs,
+            data.labels,
+            recipe,
+            runtime,
+            seed=seed,
+            on_epoch=on_epoch,
+            watch=functools.partial(network.scores, watch, 1) if watch else None,
+            checkpoint=checkpoint,
+            charge=context.charge,
+            class_weights=_class_weights(data, recipe.balance).to(runtime.device) if recipe.balance else None,
+        )
+        cache.put(key, prefixed("network.", network.state_dict()) | prefixed("history.", history))
+    return network
+
+
+@contextlib.contextmanager
+def _discarded_after(checkpoint: Path | None) -> Iterator[None]:
+    """Once its fit is finished or pruned. Whatever else stops a fit, it may be resumed."""
+    try:
+        yield
+    except PrunedError:
+        if checkpoint:
+            checkpoint.unlink(missing_ok=True)
+        raise
     if checkpoint:
         checkpoint.unlink(missing_ok=True)
-    return network
 
 
 def _class_weights(data: Labelled, balance: float) -> Tensor:

@@ -11,7 +11,7 @@ import torch
 from bench.data.images import Images, Labelled
 from bench.data.splits import Split, hold_out, k_fold
 from bench.errors import BenchError
-from bench.methods.base import Context, Method, Model
+from bench.methods.base import Context, Method, Model, PrunedError
 from bench.results.metrics import Predictions, summarise
 from bench.results.schema import Curves, Scalar, Trial, best_of
 from bench.tuning.space import Space
@@ -19,10 +19,6 @@ from bench.tuning.study import Check
 
 OnPoint = Callable[[int | None, int, dict[str, float]], None]
 """Takes the trial's number (None for the final fit), an epoch, and the curves' values there."""
-
-
-class _PrunedError(Exception):
-    pass
 
 
 class Recorder:
@@ -80,7 +76,7 @@ class InnerValidation:
         def judge(score: float) -> None:
             checks.append(score)
             if check(score):
-                raise _PrunedError
+                raise PrunedError
 
         outcome: dict[str, object]
         try:
@@ -89,7 +85,7 @@ class InnerValidation:
                     judge(float(np.mean(scores)))
                 scores.append(self._score(split, self.space.defaults | params, recorder, judge))
             outcome = {"state": "complete", "value": round(float(np.mean(scores)), 10)}
-        except _PrunedError:
+        except PrunedError:
             outcome = {"state": "pruned", "value": checks[-1]}
         except (torch.OutOfMemoryError, FloatingPointError) as error:
             reason = "out of memory" if isinstance(error, torch.OutOfMemoryError) else str(error)

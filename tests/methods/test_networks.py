@@ -11,7 +11,7 @@ import bench
 from bench import BenchError
 from bench.engine import loop
 from bench.methods import fitting
-from bench.methods.base import Context
+from bench.methods.base import Context, PrunedError
 from bench.methods.fine_tuned import FineTuned
 from bench.methods.lookup import find_method
 from bench.runner.plan import usual_space
@@ -102,3 +102,17 @@ def test_a_resumed_fit_is_charged_for_its_work_before_the_stop(small, start_afre
     FineTuned(info).fit(data, params, context)
     FineTuned(info).fit(data, params, replace(context, seed=1))
     assert [seconds > 0 for seconds in charges] == [False, True, False]
+
+
+@pytest.mark.parametrize(("stop", "kept"), [(PrunedError, 0), (InterruptedError, 1)])
+def test_a_checkpoint_is_kept_only_for_a_fit_that_may_go_on(small, start_afresh, tmp_path, monkeypatch, stop, kept):
+    def report(*_):
+        assert list(tmp_path.glob("*.checkpoint"))
+        raise stop
+
+    start_afresh("user")
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    info, context = find_method("test_resnet"), Context(scratch=tmp_path, report=report)
+    with pytest.raises(stop):
+        FineTuned(info).fit(load(small).labelled, usual_space(info, "quick").defaults | TINY_NETWORK, context)
+    assert len(list(tmp_path.glob("*.checkpoint"))) == kept
