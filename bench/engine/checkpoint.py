@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 
-from bench.engine.step import Stepper
+from bench.engine.step import Stepper, as_shaped, as_stored
 from bench.engine.tensorfile import Tensors, load_tensors, prefixed, save_tensors, under
 
 
@@ -12,7 +12,7 @@ def save_checkpoint(path: Path, stepper: Stepper, step: int, history: Tensors) -
     tensors = {"step": torch.tensor(step), "totals": stepper.totals, "random": torch.get_rng_state()}
     tensors |= prefixed("network.", stepper.network.state_dict()) | prefixed("history.", history)
     for index, state in stepper.optimizer.state_dict()["state"].items():
-        tensors |= prefixed(f"optimizer.{index}.", {k: v for k, v in state.items() if v is not None})
+        tensors |= prefixed(f"optimizer.{index}.", {k: as_shaped(v) for k, v in state.items() if v is not None})
     save_tensors(path, tensors, durable=True)
 
 
@@ -23,10 +23,10 @@ def restore_checkpoint(path: Path, stepper: Stepper) -> tuple[int, Tensors]:
     stepper.network.load_state_dict(under("network.", tensors))
     stepper.totals.copy_(tensors["totals"])
     saved = stepper.optimizer.state_dict()
-    for index, parameter in enumerate(stepper.learning):
+    for index, stored in enumerate(stepper.stored):
         # Fused optimisers walk raw memory, so the state must have its parameter's layout.
         state = {
-            name: torch.empty_like(parameter).copy_(value) if value.ndim else value.clone()
+            name: torch.empty_like(stored).copy_(as_stored(value)) if value.ndim else value.clone()
             for name, value in under(f"optimizer.{index}.", tensors).items()
         }
         if state:

@@ -101,7 +101,7 @@ def train(
         if watch and epoch + 1 in watched:
             history[f"watched.{epoch + 1}"] = torch.from_numpy(watch())
         on_epoch(_epoch(history, epoch + 1))
-    stepper.optimizer.zero_grad()
+    stepper.drop_gradients()
     return timed()
 
 

@@ -16,11 +16,22 @@ _STEPS_BEFORE_CAPTURE = 3
 _RATE_GROUPS = 10
 
 
+def as_stored(tensor: Tensor) -> Tensor:
+    """A view that is contiguous for a channels-last tensor. A CPU's fused optimisers copy any other gradient."""
+    return tensor.permute(0, 2, 3, 1) if tensor.ndim == 4 else tensor
+
+
+def as_shaped(stored: Tensor) -> Tensor:
+    return stored.permute(0, 3, 1, 2) if stored.ndim == 4 else stored
+
+
 class Stepper:
     def __init__(self, network: nn.Module, recipe: Recipe, runtime: Runtime, weights: Tensor | None = None) -> None:
         """`weights` are the classes' in the loss."""
         self.network, self.recipe, self.runtime, self.weights = network, recipe, runtime, weights
         self.learning = [parameter for parameter in network.parameters() if parameter.requires_grad]
+        self.stored = [as_stored(parameter.detach()) for parameter in self.learning]
+        """The same weights, as the optimiser holds them."""
         self.totals = torch.zeros(3, device=runtime.device)
         """Loss, right answers and images. They stay on the device, so that no step waits for it."""
         self.optimizer = self._optimizer()
@@ -31,12 +42,16 @@ class Stepper:
             group["lr"] = rate * group["share"]
         self._step(inputs, labels)
 
+    def drop_gradients(self) -> None:
+        for tensor in (*self.learning, *self.stored):
+            tensor.grad = None
+
     def _optimizer(self) -> torch.optim.Optimizer:
         recipe = self.recipe
         parts = np.array_split(range(len(self.learning)), 1 if recipe.lowest_rate == 1 else _RATE_GROUPS)
         shares = np.geomspace(recipe.lowest_rate, 1, len(parts)).tolist()
         learning = [
-            {"params": [self.learning[at] for at in part], "share": share}
+            {"params": [self.stored[at] for at in part], "share": share}
             for part, share in zip(parts, shares, strict=True)
         ]
         if recipe.optimizer == "sgd":
@@ -52,13 +67,15 @@ class Stepper:
         )
 
     def _step(self, inputs: Sequence[Tensor], labels: Tensor) -> None:
-        self.optimizer.zero_grad(set_to_none=True)
+        self.drop_gradients()
         with self.runtime.autocast(), self._convolutions():
             logits = self.network(*inputs).float()
         loss = F.cross_entropy(logits, labels, self.weights, label_smoothing=self.recipe.label_smoothing)
         loss.backward()
         if self.recipe.clip:
             nn.utils.clip_grad_norm_(self.learning, self.recipe.clip)
+        for parameter, stored in zip(self.learning, self.stored, strict=True):
+            stored.grad = None if parameter.grad is None else as_stored(parameter.grad)
         self.optimizer.step()
         self.totals[0].add_(loss.detach(), alpha=len(labels))
         self.totals[1].add_((logits.argmax(1) == labels).sum())
