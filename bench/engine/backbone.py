@@ -11,6 +11,7 @@ from timm.models import densenet as timm_densenet
 from torch import Tensor, nn
 
 from bench.engine.dense import DenseBlock
+from bench.engine.fully_connected import FullyConnected
 from bench.engine.weight_names import NONE
 from bench.engine.weights import load_weights
 from bench.errors import BenchError
@@ -124,7 +125,9 @@ def _cut(model: Any, depth: int) -> tuple[list[nn.Module], list[nn.Module], nn.M
         return layers[:-2], layers[-2:], _Average()
     if type(model) is VGG:
         last = max(at for at, layer in enumerate(model.features) if isinstance(layer, nn.Conv2d))
-        return [*model.features[:last]], [*model.features[last:]], nn.Sequential(model.pre_logits, model.head)
+        hidden = model.pre_logits
+        hidden.fc1, hidden.fc2 = FullyConnected(hidden.fc1), FullyConnected(hidden.fc2)
+        return [*model.features[:last]], [*model.features[last:]], nn.Sequential(hidden, model.head)
     if type(model) is ConvNeXt and depth:
         layers = [model.stem, *(layer for stage in model.stages for layer in (stage.downsample, *stage.blocks))]
         blocks = [at for at, layer in enumerate(layers) if type(layer) is timm.models.convnext.ConvNeXtBlock]

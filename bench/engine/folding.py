@@ -9,6 +9,8 @@ from timm.models import densenet, resnet
 from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
 
+from bench.engine.fully_connected import FullyConnected
+
 _RUN_IN_ORDER = (nn.Sequential, resnet.BasicBlock, resnet.Bottleneck, densenet.DenseLayer)
 
 
@@ -22,6 +24,6 @@ def for_inference(network: nn.Module, device: torch.device, dtype: torch.dtype) 
                     setattr(parent, before, fuse_conv_bn_eval(conv, norm))  # type: ignore[arg-type]
                     setattr(parent, after, getattr(norm, "act", nn.Identity()))
     for layer in network.modules():
-        if type(layer) in (nn.Conv2d, nn.Linear):
+        if type(layer) in (nn.Conv2d, nn.Linear, FullyConnected):
             layer.to(dtype)
     return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

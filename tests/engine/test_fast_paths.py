@@ -80,7 +80,9 @@ def test_the_dense_block_learns_as_timms_does():
     assert our_error < 1.5 * timms_error
 
 
-@pytest.mark.parametrize("name", ["resnet18", "resnet50", "densenet121", "convnext_atto", "mobilenetv3_small_050"])
+@pytest.mark.parametrize(
+    "name", ["resnet18", "resnet50", "densenet121", "vgg11", "convnext_atto", "mobilenetv3_small_050"]
+)
 def test_a_cut_and_folded_backbone_gives_timms_features(name):
     plain, normalise, ours = plain_and_ours(name, 64)
     pixels = torch.rand(2, 3, 64, 64)
