@@ -22,9 +22,9 @@ OFTEN_SAVING = [
 KILLS = 20
 
 
-def tuned_run(data, epochs=4):
+def tuned_run(data, method, epochs):
     fixed = as_options(TINY | {"epochs": epochs, "views": 2, "batch_size": 4})
-    return ["run", "--method", "resnet18", "--data", str(data), "--protocol", "cv3", "--trials", "4", *fixed]
+    return ["run", "--method", method, "--data", str(data), "--protocol", "cv3", "--trials", "4", *fixed]
 
 
 def assert_whole_in_mlflow(result):
@@ -39,8 +39,9 @@ def assert_whole_in_mlflow(result):
     assert runs[result.id, "all"].data.metrics["accuracy"] == result.metrics["accuracy"]
 
 
+@pytest.mark.long
 def test_twenty_kills_at_random_moments_change_nothing(small, start_afresh):
-    command, chance = [*OFTEN_SAVING, *tuned_run(small, 8), "--workers", "1"], random.Random(0)
+    command, chance = [*OFTEN_SAVING, *tuned_run(small, "resnet18", 8), "--workers", "1"], random.Random(0)
 
     def start():
         process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
@@ -73,7 +74,7 @@ def test_twenty_kills_at_random_moments_change_nothing(small, start_afresh):
 
 @pytest.mark.parametrize("stop", ["ctrl-c", "kill"])
 def test_stopping_a_pool_leaves_no_worker_and_the_same_command_finishes(small, start_afresh, stop):
-    folder, command = start_afresh("user"), [*tuned_run(small), "--workers", "2"]
+    folder, command = start_afresh("user"), [*tuned_run(small, "test_resnet", 16), "--workers", "2"]
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, as would its children
     process = psutil.Popen([*BENCH, *command], stderr=subprocess.PIPE, text=True, start_new_session=True)
     wait_until(lambda: list(folder.glob("home/scratch/*/trials.json")))
