@@ -28,13 +28,13 @@ def workspace_lock(name: str) -> FileLock:
     return FileLock(workspace_folder() / "locks" / name)
 
 
-def write_atomically(path: Path, data: bytes | str, *, durable: bool = True) -> None:
+def write_atomically(path: Path, *parts: bytes | str, durable: bool = True) -> None:
     """Readers see the old file or the whole new one, whenever the writer dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as file:
-            file.write(data.encode() if isinstance(data, str) else data)
+            file.writelines(part.encode() if isinstance(part, str) else part for part in parts)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import safetensors.torch
-from torch import Tensor
+from torch import Tensor, contiguous_format
 
 from bench.files import write_atomically
 
@@ -13,13 +13,14 @@ Tensors = dict[str, Tensor]
 
 
 def as_safetensors(tensors: Mapping[str, Tensor]) -> bytes:
-    return safetensors.torch.save({name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()})
+    apart = {name: value.detach().cpu().clone(memory_format=contiguous_format) for name, value in tensors.items()}
+    return safetensors.torch.save(apart)
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], *, durable: bool = False) -> int:
     """Gives the number of bytes written."""
     body = as_safetensors(tensors)
-    write_atomically(path, _checksum(path, body) + body, durable=durable)
+    write_atomically(path, _checksum(path, body), body, durable=durable)
     return len(body)
 
 
