@@ -1,6 +1,8 @@
 """The `bench` command. Each subcommand imports what it needs, so that help is instant."""
 
+import atexit
 import errno
+import gc
 import sys
 from typing import Annotated
 
@@ -221,6 +223,7 @@ app.command()(models.enroll)
 
 def main() -> None:
     stop_tidily_on_signals()
+    atexit.register(gc.freeze)  # collecting all that torch and MLflow define would delay the exit by over a second
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="bench")
