@@ -1,11 +1,20 @@
 """The one error that users are meant to see."""
 
-from collections.abc import Iterable
+import contextlib
+import errno
+import re
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
+
+# torch has a class only for CUDA's own allocator. The CPU's, MPS, CUDA's libraries and XGBoost say so in words.
+_NO_MEMORY = re.compile(
+    r"out of memory|can't allocate memory|not enough memory|bad_alloc|_ALLOC(ATION)?_FAILED|cudaErrorMemoryAllocation"
+    r"|Invalid buffer size"
+)
 
 
 class BenchError(Exception):
@@ -26,3 +35,23 @@ def explain(error: "ValidationError") -> str:
         place, message = ".".join(map(str, item["loc"])), item["msg"].removeprefix("Value error, ")
         complaints.append(f"{place}: {message}" if place else message)
     return "; ".join(complaints)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether this is any library's way of saying that the machine or the GPU has no memory left."""
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return True
+    if isinstance(error, OSError):
+        return error.errno == errno.ENOMEM
+    return isinstance(error, RuntimeError | ValueError) and bool(_NO_MEMORY.search(str(error)))
+
+
+@contextlib.contextmanager
+def if_out_of_memory(message: str) -> Iterator[None]:
+    """Turns running out of memory into a BenchError with this message. Also a decorator."""
+    try:
+        yield
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise BenchError(message) from error
+        raise

@@ -24,6 +24,7 @@ budgets:
   standard:
     trials: 20
     params:
+      views: 37
       epochs: {default: 30, choices: [20, 30, 40]}
       batch_size: 16
       lr: {default: 0.0003, low: 0.00003, high: 0.002, log: true}

@@ -14,6 +14,14 @@ os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 
+def pytest_ignore_collect(collection_path):
+    if collection_path == Path(__file__).with_name("devices") and "SIMULATED_MAJOR" not in os.environ:
+        import torch
+
+        return not torch.cuda.is_available()
+    return None
+
+
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: not item.get_closest_marker("long"))
 

@@ -10,8 +10,9 @@ from bench.data.scan import Picture, Scan, scan
 from bench.data.shortcuts import Shortcut, find_shortcuts
 from bench.data.sources import chosen_source
 from bench.errors import BenchError
-from bench.files import workspace_folder
-from bench.report.contact_sheet import write_contact_sheet
+from bench.files import user_path, workspace_folder, write_atomically
+from bench.outputs import check_output, write_output
+from bench.report.contact_sheet import contact_sheet
 
 _SIDE = 112
 _COPIES_SHOWN = 20
@@ -33,6 +34,9 @@ class CheckReport:
 def check(data: str | Path | None = None, *, protocol: str = "cv10", out: str | Path | None = None) -> CheckReport:
     """Look a dataset over, and draw its contact sheet."""
     needed = protocol_named(protocol).min_groups
+    sheet = user_path(out) if out else workspace_folder() / "contact-sheet.png"
+    if out:
+        check_output(sheet, "--out")
     found = scan(chosen_source(data), _SIDE)
     pictures = found.pictures
     copies = [[pictures[at] for at in members] for members in found.copies]
@@ -42,9 +46,10 @@ def check(data: str | Path | None = None, *, protocol: str = "cv10", out: str | 
         for name, count in classes.items()
     }
     lines |= {f"near-copies {number}": members for number, members in enumerate(copies[:_COPIES_SHOWN], 1)}
-    sheet = Path(out or workspace_folder() / "contact-sheet.png")
-    if pictures:
-        write_contact_sheet(lines, sheet)
+    if pictures and out:
+        write_output(sheet, contact_sheet(lines), "--out")
+    elif pictures:
+        write_atomically(sheet, contact_sheet(lines), durable=False)
     try:
         dataset = assemble(found, min_groups=needed, keep_split=protocol == "given", skip_bad=True)
         problems, notes = list(dataset.problems), list(dataset.notes)

@@ -13,16 +13,20 @@ from bench.api.saving import Saved, check_free, saved_as
 from bench.console import say
 from bench.data.entry import Entry, tidy
 from bench.data.queries import Queries, list_inputs, read_queries
-from bench.engine.hardware import choose_devices, keep_freed_memory
-from bench.errors import BenchError
-from bench.files import write_atomically
+from bench.engine.devices import choose_devices
+from bench.engine.hardware import keep_freed_memory
+from bench.errors import BenchError, if_out_of_memory
+from bench.files import user_path
 from bench.models import MIN_CONFIDENCE
 from bench.models.card import NOT_FOR_DIAGNOSIS, decision_note
 from bench.models.folder import read_model, stored_files
 from bench.models.predictor import Answer, Predictor
-from bench.report.spreadsheet import write_csv
+from bench.outputs import write_output
+from bench.report.spreadsheet import for_spreadsheets
 from bench.results.metrics import Predictions, summarise
 from bench.results.schema import Metrics
+
+_NO_MEMORY = "The model ran out of memory. Give fewer images at a time or, on a GPU, --device cpu."
 
 
 @dataclass(frozen=True)
@@ -43,9 +47,12 @@ class PredictionReport:
 
     def to_csv(self, path: str | Path) -> None:
         lines = [{"path": one.path, "label": one.label, **one.cells()} for one in self.predictions]
-        write_csv(Path(path), list(lines[0]), [list(line.values()) for line in lines])
+        write_output(
+            user_path(path), for_spreadsheets(list(lines[0]), [list(line.values()) for line in lines]), "--csv"
+        )
 
 
+@if_out_of_memory(_NO_MEMORY)
 def predict(
     model: str | Path,
     *inputs: str | Path,
@@ -59,7 +66,7 @@ def predict(
     with contextlib.redirect_stdout(sys.stderr):
         predictor, queries = _opened(model, inputs, skip_bad, device, trust_code)
         answers = predictor.answers(queries.images, min_confidence)
-    drawn = _explained(predictor, queries, answers, Path(explain)) if explain else [None] * len(answers)
+    drawn = _explained(predictor, queries, answers, user_path(explain)) if explain else [None] * len(answers)
     classes = predictor.description.all_classes
     spelt = {name.casefold(): name for name in classes}
     predictions = [
@@ -72,6 +79,7 @@ def predict(
     return PredictionReport(predictions, metrics, [*filter(None, notes), NOT_FOR_DIAGNOSIS])
 
 
+@if_out_of_memory(_NO_MEMORY)
 def enroll(
     model: str | Path,
     label: str,
@@ -84,10 +92,8 @@ def enroll(
     """Write a new model that also knows `label`, from these images and no training. It decides by class means."""
     if not (label := tidy(label)) or not label.isprintable():
         raise BenchError("--label needs a name, in printable characters.")
-    source = Path(model).expanduser()
-    folder = Path(
-        out or f"{source.resolve() if source.name in ('', '..') else source}-{_file_name(label)}"
-    ).expanduser()
+    source = user_path(model)
+    folder = user_path(out or f"{source.resolve() if source.name in ('', '..') else source}-{_file_name(label)}")
     predictor, queries = _opened(source, inputs, skip_bad, device, trust_code)
     check_free(folder)
     with contextlib.redirect_stdout(sys.stderr):
@@ -100,7 +106,7 @@ def _opened(
 ) -> tuple[Predictor, Queries]:
     entries = list_inputs(inputs)
     keep_freed_memory()
-    predictor = read_model(Path(model).expanduser(), device=choose_devices(device)[0], trust_code=trust_code)
+    predictor = read_model(user_path(model), device=choose_devices(device)[0], trust_code=trust_code)
     queries = read_queries(entries, predictor.description.side, predictor.description.channels, skip_bad=skip_bad)
     for problem in queries.problems:
         say(f"Left out: {problem}")
@@ -115,7 +121,7 @@ def _explained(predictor: Predictor, queries: Queries, answers: list[Answer], fo
         queries.entries, queries.images.keys, queries.images.pictures, answers, strict=True
     ):
         path = folder / f"{_file_name(Path(entry.path).stem)}-{key[:8]}.png"
-        write_atomically(path, explanation(predictor, picture, answer), durable=False)
+        write_output(path, explanation(predictor, picture, answer), "--maps")
         paths.append(str(path))
     return paths
 

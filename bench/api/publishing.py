@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bench.console import say
 from bench.errors import BenchError, unknown
+from bench.files import user_path
 from bench.report.publish import check_destination, publish
 from bench.report.ranking import Table
 from bench.results.rows import rows_of
@@ -20,7 +21,7 @@ class Leaderboard:
 
 def leaderboard(out: str | Path = "leaderboard", *, dataset: str | None = None) -> Leaderboard:
     """Add the workspace's complete runs to the folder's results, and write its pages from all of them."""
-    folder = Path(out)
+    folder = user_path(out)
     check_destination(folder)
     store = Store(folder / "results")
     published, own = store.all(), Store().all()
@@ -34,7 +35,8 @@ def leaderboard(out: str | Path = "leaderboard", *, dataset: str | None = None) 
         say(f"{folder} is of {dataset}. For {', '.join(others)}, give --dataset and another --out.")
     complete = {result.id: result for result in published if not result.missing}
     for result in own:
-        if result.spec.data.name == dataset and not result.missing and result.id not in complete:
+        is_new = result.id not in complete or result.requested != complete[result.id].requested
+        if result.spec.data.name == dataset and not result.missing and is_new:
             complete[result.id] = store.add(result)[0]
     if not complete:
         raise BenchError(f"{store.folder} holds no complete run. `bench status` shows what is missing.")

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from bench.console import say
 from bench.data.scan import Scanner, scan
-from bench.errors import BenchError, explain
+from bench.errors import BenchError, explain, if_out_of_memory
 from bench.results.schema import Result, Spec
 from bench.runner.execute import execute, missing_folds
 from bench.runner.plan import Plan, make_plan
@@ -57,11 +57,12 @@ def dry_run(request: Request) -> Spec:
 
 def learning_curve(shares: Sequence[float], **options: Any) -> list[Result]:
     """A run on each share of the training images, tested on the same folds. `options` are those of `run`."""
-    if not all(0 < share <= 1 for share in shares):
+    if not len(shares) or not all(0 < share <= 1 for share in shares):
         raise BenchError("--shares takes numbers above 0 and up to 1, such as 0.25,0.5,1.")
     return [run(**options, train_share=share) for share in sorted(set(shares))]
 
 
+@if_out_of_memory("The run ran out of memory. Lower image_size with --set, or use fewer images.")
 def run_request(request: Request, scanner: Scanner = scan) -> Result:
     with contextlib.redirect_stdout(sys.stderr):  # what a method prints is progress too
         return run_plan(announced(request, scanner))

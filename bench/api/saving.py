@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.errors import BenchError
-from bench.files import write_atomically
+from bench.files import workspace_folder, write_atomically
 from bench.models.description import Description, read_description
 from bench.models.folder import write_model
 from bench.models.predictor import Predictor
@@ -23,6 +23,8 @@ def check_free(folder: Path) -> None:
     """Before any work, that the folder is new and that it can be made."""
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise BenchError(f"{folder} exists already. Give another --out, or remove it.")
+    if any(place.is_relative_to(folder.resolve()) for place in (Path.cwd(), workspace_folder())):
+        raise BenchError(f"A model needs a folder of its own, and {folder} is in use. Give --out {folder / 'model'}.")
     _staging(folder).rmdir()
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.errors import BenchError
+from bench.files import user_path
 from bench.results.document import read_result
 from bench.results.schema import Result
 from bench.results.store import Store
@@ -26,6 +27,8 @@ def status() -> list[Result]:
 
 def import_results(*sources: str | Path, track: bool = True) -> ImportReport:
     """Add results from files, folders, workspaces or MLflow URIs. If any is unsound, none is added."""
+    if not sources:
+        raise BenchError("Give at least one result file, folder, workspace or MLflow URI.")
     found, refusals = [], []
     for source in sources:
         if "://" in str(source):
@@ -33,7 +36,7 @@ def import_results(*sources: str | Path, track: bool = True) -> ImportReport:
 
             found += pull_results(str(source))
             continue
-        for path in _result_files(Path(source)):
+        for path in _result_files(user_path(source)):
             try:
                 found.append(read_result(path))
             except BenchError as error:

@@ -1,8 +1,6 @@
 """The `bench` command. Each subcommand imports what it needs, so that help is instant."""
 
-import atexit
 import errno
-import gc
 import sys
 from typing import Annotated
 
@@ -14,7 +12,7 @@ from bench.cli import models
 from bench.cli import options as o
 from bench.cli.output import print_json, print_table
 from bench.cli.signals import stop_tidily_on_signals
-from bench.errors import BenchError
+from bench.errors import BenchError, if_out_of_memory
 
 app = typer.Typer(
     help="Benchmark classifiers on small medical-image sets: tuned per fold, tracked in MLflow, soundly ranked.",
@@ -84,6 +82,7 @@ def run(
     workers: o.Workers = None,
     ray: o.Ray = None,
     no_track: o.NoTrack = False,
+    force: o.Force = False,
     shares: Annotated[
         str | None, Option(metavar="0.25,0.5,1", help="A learning curve: one run on each share of the training images.")
     ] = None,
@@ -121,6 +120,7 @@ def suite(
     workers: o.Workers = None,
     ray: o.Ray = None,
     no_track: o.NoTrack = False,
+    force: o.Force = False,
     dry_run: o.DryRun = False,
 ) -> None:
     """Run a list of runs, skipping what is finished."""
@@ -223,10 +223,10 @@ app.command()(models.enroll)
 
 def main() -> None:
     stop_tidily_on_signals()
-    atexit.register(gc.freeze)  # collecting all that torch and MLflow define would delay the exit by over a second
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app(prog_name="bench")
+        with if_out_of_memory("The command ran out of memory. Close other programs, or use fewer images."):
+            app(prog_name="bench")
     except BenchError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -1,6 +1,5 @@
 """The commands that make and use a saved model."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -47,7 +46,7 @@ def predict(
     inputs: Inputs,
     min_confidence: Annotated[float, Option(help="Below this, the answer is unsure.")] = MIN_CONFIDENCE,
     explain: Annotated[bool, Option("--explain", help="Draw each image's activation maps.")] = False,
-    maps: Annotated[str, Option(metavar="FOLDER", help="Where --explain draws them.")] = "explanations",
+    maps: Annotated[str | None, Option(metavar="FOLDER", help="Draw them there, not in explanations.")] = None,
     csv: Annotated[str | None, Option(metavar="FILE", help="Also write the answers to this new file.")] = None,
     as_json: o.Json = False,
     skip_bad: o.SkipBad = False,
@@ -56,14 +55,15 @@ def predict(
 ) -> None:
     """Classify images with a saved model."""
     from bench.cli.views import show_predictions
+    from bench.files import user_path
 
-    if csv and Path(csv).exists():
+    if csv and user_path(csv).exists():
         raise BenchError(f"{csv} exists already. Give --csv another file, or remove it.")
     report = bench.predict(
         model,
         *inputs,
         min_confidence=min_confidence,
-        explain=maps if explain else None,
+        explain=maps or ("explanations" if explain else None),
         skip_bad=skip_bad,
         device=device,
         trust_code=trust_code,

@@ -15,7 +15,7 @@ Data = Annotated[
     str | None, Option(help="uci, phantoms, a folder, a zip or a CSV manifest. Default: BENCH_DATA, or uci.")
 ]
 Protocol = Annotated[str, Option(help="cvK, holdout, 5x2cv, open-world or given.")]
-Budget = Annotated[str | None, Option(help="quick (default without a GPU), standard (default with one) or paper.")]
+Budget = Annotated[str | None, Option(help="quick, standard or paper. Default: standard on CUDA, else quick.")]
 Trials = Annotated[int | None, Option(help="Optuna trials a fold; 0 trains the defaults.")]
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Fix a hyperparameter. Repeatable.")]
 Space = Annotated[str | None, Option(metavar="FILE", help="Your own search space.")]
@@ -25,9 +25,10 @@ SkipBad = Annotated[bool, Option("--skip-bad", help="Go on without the images th
 IgnoreCopies = Annotated[bool, Option("--ignore-copies", help="Let near-copies fall in different folds.")]
 Folds = Annotated[str | None, Option(metavar="0,1", help="Only these folds now. Needs --budget.")]
 Device = Annotated[str | None, Option(help="cpu, mps, cuda or cuda:N. Default: the fastest here.")]
-Workers = Annotated[int | None, Option(help="Folds at a time. Default: one a core, or one a GPU.")]
+Workers = Annotated[int | None, Option(help="Folds at a time. Default: one a core, or for networks one a GPU.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run the folds on this Ray cluster.")]
 NoTrack = Annotated[bool, Option("--no-track", help="Store results without logging them to MLflow.")]
+Force = Annotated[bool, Option("--force", help="Run it again even if it is finished. The earlier result is kept.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show the plan and its estimated time, and stop.")]
 Json = Annotated[bool, Option("--json", help="Print only JSON.")]
 

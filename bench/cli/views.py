@@ -39,6 +39,7 @@ def show_status(results: Sequence[Result]) -> None:
     for result in results:
         spec = result.spec
         name = spec.name + "@untuned" * spec.untuned + f" on {spec.train_share:.0%}" * (spec.train_share < 1)
+        name += f", attempt {spec.attempt + 1}" if spec.attempt else ""
         done = f"{len(result.folds)}/{len(spec.data.folds)}"
         outcome = f"missing {_listed(result.missing)}" if result.missing else f"{percent(result.metrics['accuracy'])}%"
         protocol = spec.protocol + f", split {spec.split_seed}" * bool(spec.split_seed)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench.data.limits import check_file_size
+from bench.files import read_regular
 
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom, in pixels of the upright picture."""
@@ -29,7 +30,7 @@ class Listing:
 
 def read_file(path: Path) -> bytes:
     check_file_size(path.stat().st_size)
-    return path.read_bytes()
+    return read_regular(path)
 
 
 def tidy(text: str) -> str:

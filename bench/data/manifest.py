@@ -12,6 +12,7 @@ from bench.data.entry import Box, Entry, Listing, read_file, tidy
 from bench.data.layout import split_named
 from bench.data.limits import check_count
 from bench.errors import BenchError
+from bench.files import user_path
 
 # Each column's headers, without case, spaces or punctuation. Where a file has several, the first wins.
 _HEADERS = {
@@ -96,7 +97,7 @@ def _entry(row: list[str], width: int, columns: dict[str, int], folder: Path) ->
         raise ValueError(f"has {cells['path']}, a path on another computer; make it relative to the manifest")
     return Entry(
         path,
-        partial(read_file, folder / os.path.expanduser(path)),  # noqa: PTH111 (Path's raises on ~name)
+        partial(read_file, folder / user_path(path)),
         tidy(cells.get("label", "")) or None,
         split_named(cells.get("split", "")),
         tidy(cells.get("patient", "")) or None,

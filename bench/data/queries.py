@@ -15,6 +15,7 @@ from bench.data.limits import check_count
 from bench.data.scan import open_entries
 from bench.data.sources import MANIFEST_SUFFIXES, NAMED_SOURCES, list_source
 from bench.errors import BenchError
+from bench.files import user_path
 from bench.hashing import digest_bytes
 
 
@@ -32,7 +33,7 @@ def list_inputs(inputs: Sequence[str | Path]) -> list[Entry]:
         raise BenchError("Give at least one image, folder, zip or manifest.")
     entries = []
     for source in map(str, inputs):
-        path = Path(source).expanduser()
+        path = user_path(source)
         if source not in NAMED_SOURCES and not path.exists():
             raise BenchError(f"There is no image, folder, zip or manifest at {source}.")
         is_manifest = path.is_file() and path.suffix.lower() in MANIFEST_SUFFIXES

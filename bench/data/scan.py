@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
-import psutil
 from PIL import Image
 
 from bench.data.copies import THUMBNAIL, near_copies
@@ -18,6 +17,7 @@ from bench.data.entry import Entry, tidy
 from bench.data.sources import list_source
 from bench.errors import BenchError
 from bench.hashing import digest, digest_bytes
+from bench.memory import usable_memory
 
 _PLACEHOLDER_IDS = {"", "anon", "anonymous", "anonymized", "anonymised", "unknown", "none", "na", "n/a", "-", "?"}
 _NO_LABEL = "has no label; put it in a class's folder, name it Label.n.jpg, or label it in a manifest"
@@ -89,7 +89,7 @@ def scan(source: str, side: int) -> Scan:
 
 def open_entries(entries: list[Entry], side: int) -> tuple[list[File], list[str]]:
     """Those that can be decoded, in order, and what is wrong with each of the others."""
-    if 3 * len(entries) * side**2 > psutil.virtual_memory().total:
+    if 3 * len(entries) * side**2 > usable_memory():
         raise BenchError(f"{len(entries):,} images of {side} pixels do not fit in memory. Lower image_size.")
     with warnings.catch_warnings(), ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # limits.py has the say
@@ -109,6 +109,8 @@ def _open(entry: Entry, side: int) -> File | str:
     try:
         data = entry.read()
         picture, patient = decode(data, entry.box)
+    except MemoryError:  # no fault of the file's, so --skip-bad must not drop it
+        raise
     except Exception as error:  # decoders raise nearly every type on a damaged file
         reason = getattr(error, "strerror", None) or " ".join(str(error).split()) or type(error).__name__
         return f"{entry.path}: {reason}"

@@ -11,6 +11,7 @@ from bench.data.manifest import list_manifest
 from bench.data.phantoms import list_phantoms
 from bench.data.trees import folder_files, zip_files
 from bench.errors import BenchError
+from bench.files import user_path
 
 NAMED_SOURCES = ("uci", "phantoms")
 MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -22,7 +23,7 @@ def chosen_source(data: str | Path | None) -> str:
 
 
 def list_source(source: str, *, need_labels: bool = True) -> Listing:
-    path = Path(source).expanduser()
+    path = user_path(source)
     if source == "phantoms":
         listing = list_phantoms()
     elif source == "uci":
@@ -31,9 +32,9 @@ def list_source(source: str, *, need_labels: bool = True) -> Listing:
         raise BenchError(f"There is no dataset at {source}. {_FORMS}")
     elif path.is_dir():
         listing = list_tree(folder_files(path), need_labels=need_labels)
-    elif path.suffix.lower() == ".zip":
+    elif path.is_file() and path.suffix.lower() == ".zip":
         listing = list_tree(zip_files(path), need_labels=need_labels)
-    elif path.suffix.lower() in MANIFEST_SUFFIXES:
+    elif path.is_file() and path.suffix.lower() in MANIFEST_SUFFIXES:
         listing = list_manifest(path, need_labels=need_labels)
     else:
         raise BenchError(f"{source} is not a dataset. {_FORMS}")

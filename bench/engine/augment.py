@@ -47,11 +47,11 @@ def fixed_views(aug: Aug, ids: Sequence[str], wanted: int) -> np.ndarray:
     return maps
 
 
-def training_views(aug: Aug, ids: Sequence[str], epochs: int, seed: int) -> np.ndarray:
-    """The whole augmentation. A random one has a view for each epoch, so every draw is fresh."""
+def training_views(aug: Aug, ids: Sequence[str], wanted: int, epochs: int, seed: int) -> np.ndarray:
+    """Up to `wanted` views of a fixed augmentation. A random one has a view for each epoch, so every draw is fresh."""
     if isinstance(aug, Jitter) or aug in ("random", "affine"):
         return _drawn(aug, ids, epochs, seed)
-    return fixed_views(aug, ids, RIA_VIEWS)
+    return fixed_views(aug, ids, wanted)
 
 
 def rotations(degrees: np.ndarray) -> np.ndarray:

@@ -10,11 +10,10 @@ from timm.models import VGG, ConvNeXt, DenseNet, ResNet
 from timm.models import densenet as timm_densenet
 from torch import Tensor, nn
 
+from bench.engine.architecture import create_model
 from bench.engine.dense import DenseBlock
 from bench.engine.fully_connected import FullyConnected
-from bench.engine.weight_names import NONE
-from bench.engine.weights import load_weights
-from bench.errors import BenchError
+from bench.engine.hardware import memory_format
 
 
 @dataclass(frozen=True)
@@ -52,11 +51,13 @@ class _Normalise(nn.Module):
         self.register_buffer("deviation", torch.tensor(deviation).view(1, 3, 1, 1), persistent=False)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return ((pixels - self.mean) / self.deviation).contiguous(memory_format=torch.channels_last)
+        return ((pixels - self.mean) / self.deviation).contiguous(memory_format=memory_format(pixels.device))
 
 
 class _Average(nn.Module):
     def forward(self, maps: Tensor) -> Tensor:
+        if memory_format(maps.device) != torch.channels_last:
+            return maps.mean(dim=(2, 3))
         # Unlike adaptive pooling's, this gradient is channels-last, which spares every layer below a copy.
         return maps.permute(0, 2, 3, 1).mean(dim=(1, 2))
 
@@ -80,7 +81,7 @@ def load_backbone(
 
     For a ConvNeXt, `depth` moves that many more blocks after the cut, and `max_pool` pools by the maximum.
     """
-    model = _create(name, weights, image_size, {"global_pool": "max"} if max_pool else {}).eval()
+    model = create_model(name, weights, image_size, {"global_pool": "max"} if max_pool else {}).eval()
     config = model.pretrained_cfg
     first = _Normalise(config["mean"], config["std"]) if normalise else _Normalise((0.0,) * 3, (1.0,) * 3)
     early, late, pool = _cut(model, depth)
@@ -93,26 +94,6 @@ def load_backbone(
         is_cut=bool(early),
         channels_last=getattr(model, "output_fmt", "NCHW") == "NHWC",
     )
-
-
-def _create(name: str, weights: str, image_size: int, options: dict[str, Any]) -> Any:
-    options |= {"num_classes": 0}
-    config = timm.models.get_pretrained_cfg(name)
-    if config and config.fixed_input_size:
-        options["img_size"] = image_size
-    if name.startswith("vgg"):
-        options["drop_rate"] = 0.5  # as published; timm leaves it out
-    if weights != NONE:
-        options |= {"pretrained": True, "pretrained_cfg_overlay": {"state_dict": load_weights(weights)}}
-    try:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)  # so that `none` is one set of weights, and can be cached
-            return timm.create_model(name, **options)
-    except (RuntimeError, TypeError, KeyError) as error:
-        reason = " ".join(str(error).split())[:200]
-        raise BenchError(
-            f"Cannot build {name} with the weights {weights}; check that they are its own: {reason}"
-        ) from error
 
 
 def _cut(model: Any, depth: int) -> tuple[list[nn.Module], list[nn.Module], nn.Module]:

@@ -1,6 +1,7 @@
 """Tensors that can be recomputed, kept by content. Bounded, and safe under several processes."""
 
 import contextlib
+import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,48 +10,62 @@ from torch import Tensor
 
 from bench.engine.tensorfile import Tensors, load_tensors, save_tensors
 from bench.errors import BenchError
-from bench.files import cache_folder
+from bench.files import cache_folders, can_write
 
 _DEFAULT_GIGABYTES = "40"
+_HEX = "[0-9a-f]"
+_ENTRIES = f"{_HEX * 2}/{_HEX * 16}"
+"""Only files named as its keys are the cache's to remove."""
 
 
 class Cache:
+    """Keys are digests. Entries that the shared cache cannot take go to the workspace's."""
+
     def __init__(self) -> None:
-        self.folder = cache_folder() / "tensors"
-        try:
-            self.limit = int(float(os.environ.get("BENCH_CACHE_GB") or _DEFAULT_GIGABYTES) * 1e9)
-        except ValueError:
-            raise BenchError("BENCH_CACHE_GB must be a number, such as 40.") from None
+        self.folder, self._spare_folder = (folder / "tensors" for folder in cache_folders())
+        self.limit = _limit_in_bytes()
         self._room = 0
 
     def __contains__(self, key: str) -> bool:
-        return self._path(key).exists()
+        return any(path.exists() for path in self._paths(key))
 
     def get(self, key: str) -> Tensors | None:
-        tensors = load_tensors(self._path(key))
-        with contextlib.suppress(OSError):  # absent, or another user's
-            os.utime(self._path(key))
-        return tensors
+        for path in self._paths(key):
+            if (tensors := load_tensors(path)) is not None:
+                with contextlib.suppress(OSError):  # just removed, or another user's
+                    os.utime(path)
+                return tensors
+        return None
 
     def put(self, key: str, tensors: Mapping[str, Tensor]) -> None:
-        self._room -= save_tensors(self._path(key), tensors)
+        shared, spare = self._paths(key)
+        self._room -= save_tensors(shared if can_write(shared) else spare, tensors)
         if self._room <= 0:
             self._trim()
             self._room = self.limit // 20
 
-    def _path(self, key: str) -> Path:
-        return self.folder / key[:2] / key
+    def _paths(self, key: str) -> list[Path]:
+        return [folder / key[:2] / key for folder in (self.folder, self._spare_folder)]
 
     def _trim(self) -> None:
         """Drop the entries unused for longest, leaving room for what is written before the next look."""
         entries = []
-        for path in self.folder.glob("*/[!.]*"):
+        for path in (*self.folder.glob(_ENTRIES), *self._spare_folder.glob(_ENTRIES)):
             with contextlib.suppress(FileNotFoundError):
                 status = path.stat()
-                entries.append((status.st_mtime, status.st_size, path))
+                if can_write(path):
+                    entries.append((status.st_mtime, status.st_size, path))
         excess = sum(size for _, size, _ in entries) - 0.9 * self.limit
         for _, size, path in sorted(entries):
             if excess <= 0:
                 break
-            path.unlink(missing_ok=True)
+            with contextlib.suppress(FileNotFoundError, PermissionError):
+                path.unlink()
             excess -= size
+
+
+def _limit_in_bytes() -> int:
+    with contextlib.suppress(ValueError):
+        if 0 <= (gigabytes := float(os.environ.get("BENCH_CACHE_GB") or _DEFAULT_GIGABYTES)) < math.inf:
+            return int(gigabytes * 1e9)
+    raise BenchError("BENCH_CACHE_GB must be a number, such as 40.")

@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from bench.engine.hardware import memory_format
+
 
 def _rectified(values: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
     active = torch.addcmul(shift, values, scale)
@@ -71,6 +73,11 @@ class DenseBlock(nn.ModuleDict):
 
     def forward(self, maps: Tensor) -> Tensor:
         layers: list[Any] = list(self.values())
+        if memory_format(maps.device) != torch.channels_last:  # which the shared matrix needs
+            pieces = [maps]
+            for layer in layers:
+                pieces.append(layer(pieces))
+            return torch.cat(pieces, 1)
         width = layers[-1].norm1.num_features + layers[-1].conv2.out_channels
         return (self._learn if self.training else self._infer)(maps, layers, width)
 

@@ -10,6 +10,7 @@ from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from bench.engine.fully_connected import FullyConnected
+from bench.engine.hardware import memory_format
 
 _RUN_IN_ORDER = (nn.Sequential, resnet.BasicBlock, resnet.Bottleneck, densenet.DenseLayer)
 
@@ -26,4 +27,4 @@ def for_inference(network: nn.Module, device: torch.device, dtype: torch.dtype) 
     for layer in network.modules():
         if type(layer) in (nn.Conv2d, nn.Linear, FullyConnected):
             layer.to(dtype)
-    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]

@@ -1,32 +1,34 @@
-"""Which device runs a fold, and in what precision."""
+"""The precision and the memory layout that suit a device."""
 
 import ctypes
 import platform
-from typing import Literal
+from typing import Any, Literal
 
 import torch
-
-from bench.errors import BenchError
 
 Precision = Literal["auto", "bf16", "fp32"]
 
 
-def choose_devices(name: str | None) -> list[str]:
-    """The devices that `--device` means. By default: every CUDA card, or Apple's MPS, or the CPU."""
-    cards = [f"cuda:{index}" for index in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
-    present = [*cards, *(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
-    if name in (None, "auto", "cuda") and cards:
-        return cards
-    if name in (None, "auto"):
-        return present[:1]
-    if name not in present:
-        raise BenchError(f"There is no device {name!r} here. Give --device one of: {', '.join(present)}.")
-    return [name]
-
-
 def choose_dtype(device: torch.device, precision: Precision) -> torch.dtype:
-    bf16 = precision == "bf16" or (precision == "auto" and _has_bf16(device))
-    return torch.bfloat16 if bf16 else torch.float32
+    if precision == "bf16" or (precision == "auto" and _has_bf16(device)):
+        return torch.bfloat16
+    if precision == "auto" and device.type == "cuda":
+        return torch.float16
+    return torch.float32
+
+
+def precision_name(device: torch.device, dtype: torch.dtype) -> str:
+    """What the arithmetic really is. Cards that have bf16 also round float32 products to TF32, if torch lets them."""
+    if dtype == torch.float32 and device.type == "cuda" and _has_bf16(device):
+        backends: Any = torch.backends
+        if "tf32" in (backends.cudnn.conv.fp32_precision, backends.cuda.matmul.fp32_precision):
+            return "tf32"
+    return str(dtype).removeprefix("torch.")
+
+
+def memory_format(device: torch.device) -> torch.memory_format:
+    """Channels-last is faster, but on MPS it gives wrong gradients of batch norm and pooling (pytorch 175189-90)."""
+    return torch.contiguous_format if device.type == "mps" else torch.channels_last
 
 
 def _has_bf16(device: torch.device) -> bool:

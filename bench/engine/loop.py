@@ -1,5 +1,6 @@
 """The one training loop."""
 
+import contextlib
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,9 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from bench.engine.checkpoint import restore_checkpoint, save_checkpoint
+from bench.engine.cuda_graph import GraphedStepper
+from bench.engine.hardware import memory_format
 from bench.engine.recipe import Recipe
 from bench.engine.runtime import Runtime
-from bench.engine.step import GraphedStepper, Stepper
+from bench.engine.step import Stepper
 from bench.engine.tensorfile import Tensors
 from bench.engine.views import Views
 
@@ -64,7 +67,7 @@ def train(
 
     `charge` is told the seconds of work that the checkpoint already held.
     """
-    network.to(runtime.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    network.to(runtime.device, memory_format=memory_format(runtime.device)).train()  # type: ignore[call-overload]
     torch.manual_seed(seed)
     stepper = (GraphedStepper if runtime.device.type == "cuda" else Stepper)(network, recipe, runtime, class_weights)
     step, history = restore_checkpoint(checkpoint, stepper) if checkpoint else (0, {})
@@ -84,24 +87,24 @@ def train(
     def timed() -> Tensors:
         return history | {"seconds": torch.tensor(time.perf_counter() - started)}
 
-    while step < last:
-        epoch = step // steps
-        images, views = draw_epoch(shape, epoch, every_view=recipe.every_view, seed=seed)
-        targets = torch.from_numpy(labels[images]).to(runtime.device)
-        placed = [torch.from_numpy(np.stack([images, views])).to(source.index_device) for source in inputs]
-        while step < min(last, (epoch + 1) * steps):
-            if checkpoint and time.perf_counter() - saved > CHECKPOINT_SECONDS:
-                save_checkpoint(checkpoint, stepper, step, timed())
-                saved = time.perf_counter()
-            batch = slice(step % steps * size, (step % steps + 1) * size)
-            loaded = [source.load(*at[:, batch]) for source, at in zip(inputs, placed, strict=True)]
-            stepper(loaded, targets[batch], recipe.rate(step, steps))
-            step += 1
-        history[f"means.{epoch + 1}"] = _take_means(stepper.totals)
-        if watch and epoch + 1 in watched:
-            history[f"watched.{epoch + 1}"] = torch.from_numpy(watch())
-        on_epoch(_epoch(history, epoch + 1))
-    stepper.drop_gradients()
+    with contextlib.closing(stepper):
+        while step < last:
+            epoch = step // steps
+            images, views = draw_epoch(shape, epoch, every_view=recipe.every_view, seed=seed)
+            targets = torch.from_numpy(labels[images]).to(runtime.device)
+            placed = [torch.from_numpy(np.stack([images, views])).to(source.index_device) for source in inputs]
+            while step < min(last, (epoch + 1) * steps):
+                if checkpoint and time.perf_counter() - saved > CHECKPOINT_SECONDS:
+                    save_checkpoint(checkpoint, stepper, step, timed())
+                    saved = time.perf_counter()
+                batch = slice(step % steps * size, (step % steps + 1) * size)
+                loaded = [source.load(*at[:, batch]) for source, at in zip(inputs, placed, strict=True)]
+                stepper(loaded, targets[batch], recipe.rate(step, steps))
+                step += 1
+            history[f"means.{epoch + 1}"] = _take_means(stepper.totals)
+            if watch and epoch + 1 in watched:
+                history[f"watched.{epoch + 1}"] = torch.from_numpy(watch())
+            on_epoch(_epoch(history, epoch + 1))
     return timed()
 
 

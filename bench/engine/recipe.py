@@ -38,7 +38,7 @@ class Recipe(Inputs):
     schedule: Literal["step", "constant", "one_cycle"]
     label_smoothing: float = Field(ge=0, lt=1)
 
-    # Only `auto` sets the rest. At their defaults they change nothing, and stay out of cache keys.
+    # Only `auto` sets the rest. At their defaults they change nothing.
     depth: int = Field(default=0, ge=0)
     """Blocks before the last stage that learn with it."""
     max_pool: bool = False

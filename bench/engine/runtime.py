@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
+import timm
 import torch
 from torch import nn
 
 from bench.engine import ENGINE_VERSION
 from bench.engine.folding import for_inference
-from bench.engine.hardware import Precision, choose_dtype, describe
+from bench.engine.hardware import Precision, choose_dtype, describe, precision_name
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class Runtime:
     @property
     def signature(self) -> tuple[object, ...]:
         """All that can change the last bits of a computed tensor, for cache keys."""
-        return ENGINE_VERSION, torch.__version__, self.device.type, describe(self.device), str(self.dtype)
+        versions = ENGINE_VERSION, torch.__version__, timm.__version__
+        return *versions, self.device.type, describe(self.device), precision_name(self.device, self.dtype)
 
     @property
     def inference_batch(self) -> int:
@@ -39,7 +41,7 @@ class Runtime:
     def autocast(self) -> torch.autocast:
         reduced = self.dtype != torch.float32
         # A CUDA graph must capture the casts of the weights, not cached copies of them.
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=reduced, cache_enabled=False)
+        return torch.autocast(self.device.type, self.dtype if reduced else None, enabled=reduced, cache_enabled=False)
 
     def frozen(self, network: nn.Module) -> nn.Module:
         return for_inference(network, self.device, self.dtype)

@@ -1,31 +1,49 @@
-"""One optimiser step. On CUDA it is replayed as a graph, since small batches are bound by kernel launches."""
+"""One optimiser step."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
 
 from bench.engine.convolutions import AsMatrixProducts
 from bench.engine.recipe import Recipe
 from bench.engine.runtime import Runtime
 
-_STEPS_BEFORE_CAPTURE = 3
 _RATE_GROUPS = 10
+_FIRST_LOSS_SCALE = 1024.0
+"""From torch's default of 65,536, a short fit would skip many of its steps while the scale came down."""
 
 
 def as_stored(tensor: Tensor) -> Tensor:
     """A view that is contiguous for a channels-last tensor. A CPU's fused optimisers copy any other gradient."""
-    return tensor.permute(0, 2, 3, 1) if tensor.ndim == 4 else tensor
+    return tensor.permute(0, 2, 3, 1) if tensor.ndim == 4 and tensor.is_cpu else tensor
 
 
-def as_shaped(stored: Tensor) -> Tensor:
-    return stored.permute(0, 3, 1, 2) if stored.ndim == 4 else stored
+class _PaddedPoolingChannelsFirst(TorchFunctionMode):
+    """Before torch 2.14, padded average pooling has wrong gradients on CUDA in channels-last (pytorch 188344)."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        return (_avg_pool2d if func is F.avg_pool2d else func)(*args, **kwargs or {})
+
+
+def _avg_pool2d(
+    input: Tensor, kernel_size: Any, stride: Any = None, padding: Any = 0, *args: Any, **kwargs: Any
+) -> Tensor:
+    """Its parameters are named as torch's."""
+    maps = input.contiguous() if np.any(padding) else input
+    return F.avg_pool2d(maps, kernel_size, stride, padding, *args, **kwargs)
 
 
 class Stepper:
+    """Takes a network's optimiser steps, and keeps the totals of an epoch."""
+
     def __init__(self, network: nn.Module, recipe: Recipe, runtime: Runtime, weights: Tensor | None = None) -> None:
         """`weights` are the classes' in the loss."""
         self.network, self.recipe, self.runtime, self.weights = network, recipe, runtime, weights
@@ -35,16 +53,24 @@ class Stepper:
         self.totals = torch.zeros(3, device=runtime.device)
         """Loss, right answers and images. They stay on the device, so that no step waits for it."""
         self.optimizer = self._optimizer()
-        self._convolutions = AsMatrixProducts if runtime.trains_by_products else contextlib.nullcontext
+        self.scaler = self._scaler(_FIRST_LOSS_SCALE)
 
     def __call__(self, inputs: Sequence[Tensor], labels: Tensor, rate: float) -> None:
         for group in self.optimizer.param_groups:
             group["lr"] = rate * group["share"]
         self._step(inputs, labels)
 
-    def drop_gradients(self) -> None:
+    def close(self) -> None:
+        """Frees what only training needs."""
+        self._drop_gradients()
+
+    def _drop_gradients(self) -> None:
         for tensor in (*self.learning, *self.stored):
             tensor.grad = None
+
+    def _scaler(self, scale: float) -> torch.GradScaler:
+        """In fp16, small gradients vanish unless the loss is scaled up. In other precisions it does nothing."""
+        return torch.GradScaler("cuda", scale, enabled=self.runtime.dtype == torch.float16)
 
     def _optimizer(self) -> torch.optim.Optimizer:
         recipe = self.recipe
@@ -55,7 +81,11 @@ class Stepper:
             for part, share in zip(parts, shares, strict=True)
         ]
         if recipe.optimizer == "sgd":
-            return torch.optim.SGD(learning, recipe.lr, recipe.momentum, weight_decay=recipe.weight_decay, fused=True)
+            sgd = torch.optim.SGD(learning, recipe.lr, recipe.momentum, weight_decay=recipe.weight_decay, fused=True)
+            # Fused SGD would leave its momentum uninitialised if the loss scaler skipped the first step.
+            for weights in self.stored:
+                sgd.state[weights]["momentum_buffer"] = torch.zeros_like(weights)
+            return sgd
         adam = torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam
         return adam(
             learning,
@@ -66,47 +96,35 @@ class Stepper:
             capturable=self.runtime.device.type == "cuda",
         )
 
+    def _rerouting(self) -> contextlib.AbstractContextManager[object]:
+        """Sends some of the network's operations another way, which is faster or sound on this device."""
+        if self.runtime.trains_by_products:
+            return AsMatrixProducts()
+        if self.runtime.device.type == "cuda":
+            return _PaddedPoolingChannelsFirst()
+        return contextlib.nullcontext()
+
+    def _loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        smoothing = self.recipe.label_smoothing
+        if self.weights is None:
+            return F.cross_entropy(logits, labels, label_smoothing=smoothing)
+        # torch's own weighted mean waits for the GPU when labels are smoothed, which a graph cannot do.
+        total = F.cross_entropy(logits, labels, self.weights, reduction="sum", label_smoothing=smoothing)
+        return total / self.weights[labels].sum()
+
     def _step(self, inputs: Sequence[Tensor], labels: Tensor) -> None:
-        self.drop_gradients()
-        with self.runtime.autocast(), self._convolutions():
+        self._drop_gradients()
+        with self.runtime.autocast(), self._rerouting():
             logits = self.network(*inputs).float()
-        loss = F.cross_entropy(logits, labels, self.weights, label_smoothing=self.recipe.label_smoothing)
-        loss.backward()
-        if self.recipe.clip:
-            nn.utils.clip_grad_norm_(self.learning, self.recipe.clip)
+        loss = self._loss(logits, labels)
+        self.scaler.scale(loss).backward()
         for parameter, stored in zip(self.learning, self.stored, strict=True):
             stored.grad = None if parameter.grad is None else as_stored(parameter.grad)
-        self.optimizer.step()
+        if self.recipe.clip:
+            self.scaler.unscale_(self.optimizer)
+            nn.utils.clip_grad_norm_(self.learning, self.recipe.clip)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
         self.totals[0].add_(loss.detach(), alpha=len(labels))
         self.totals[1].add_((logits.argmax(1) == labels).sum())
         self.totals[2].add_(len(labels))
-
-
-class GraphedStepper(Stepper):
-    def __init__(self, network: nn.Module, recipe: Recipe, runtime: Runtime, weights: Tensor | None = None) -> None:
-        super().__init__(network, recipe, runtime, weights)
-        self._rates = [torch.zeros((), device=runtime.device) for _ in self.optimizer.param_groups]
-        self._stream = torch.cuda.Stream(runtime.device)
-        self._graph: torch.cuda.CUDAGraph | None = None
-        self._captured: list[Tensor] = []
-        self._taken = 0
-
-    def __call__(self, inputs: Sequence[Tensor], labels: Tensor, rate: float) -> None:
-        for group, place in zip(self.optimizer.param_groups, self._rates, strict=True):
-            group["lr"] = place.fill_(rate * group["share"])
-        self._taken += 1
-        if len(labels) != self.recipe.batch_size or self._taken <= _STEPS_BEFORE_CAPTURE:
-            # Capture wants its warm-up on a side stream. These are real steps, not rehearsals.
-            self._stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(self._stream):
-                self._step(inputs, labels)
-            torch.cuda.current_stream().wait_stream(self._stream)
-            return
-        if self._graph is None:
-            self._captured = [tensor.clone() for tensor in (*inputs, labels)]
-            self._graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(self._graph, stream=self._stream):
-                self._step(self._captured[:-1], self._captured[-1])
-        for place, tensor in zip(self._captured, (*inputs, labels), strict=True):
-            place.copy_(tensor)
-        self._graph.replay()

@@ -28,7 +28,7 @@ def load_tensors(path: Path) -> Tensors | None:
     try:
         with path.open("rb") as file:
             checksum, body = file.read(4), file.read()
-    except FileNotFoundError:
+    except (FileNotFoundError, PermissionError):  # in a shared cache, it may be another user's
         return None
     return safetensors.torch.load(body) if body and checksum == _checksum(path, body) else None
 

@@ -13,6 +13,7 @@ from torch.nn import functional as F
 from bench.data.images import Images
 from bench.engine.augment import IDENTITY, NEAREST_FILL, Aug, warp
 from bench.engine.cache import Cache
+from bench.engine.hardware import memory_format
 from bench.engine.runtime import Runtime
 from bench.hashing import digest, digest_bytes
 
@@ -42,7 +43,10 @@ class PixelViews:
         self.images, self.maps, self.size, self.runtime = images, maps, size, runtime
         self.shape, self.index_device = maps.shape[:2], runtime.device
         self.nearest_fill = aug in NEAREST_FILL
-        self._maps = torch.from_numpy(np.ascontiguousarray(maps)).to(runtime.device)
+
+    @functools.cached_property
+    def _maps(self) -> Tensor:
+        return torch.from_numpy(np.ascontiguousarray(self.maps)).to(self.runtime.device)
 
     @functools.cached_property
     def _pixels(self) -> Tensor:
@@ -72,13 +76,19 @@ class FrozenViews:
             self._fill(self._cache)
 
     def load(self, images: Tensor, views: Tensor) -> Tensor:
+        device = self._pixels.runtime.device
+        outputs = self.load_on_cpu(images, views).to(device)
+        return outputs.contiguous(memory_format=memory_format(device)) if outputs.ndim == 4 else outputs
+
+    def load_on_cpu(self, images: Tensor, views: Tensor) -> Tensor:
+        """Outputs that the cache holds are read without touching the GPU."""
         pairs = list(zip(images.tolist(), views.tolist(), strict=True))
         cache = self._cache
         found = {pair: entry["output"] for pair in pairs if cache and (entry := cache.get(self._keys[pair]))}
         lost = [pair for pair in pairs if pair not in found]  # never kept, evicted or damaged
         for start in range(0, len(lost), size := self._pixels.runtime.inference_batch):
             found |= self._compute(lost[start : start + size])
-        outputs = torch.stack([found[pair] for pair in pairs]).to(self._pixels.runtime.device)
+        outputs = torch.stack([found[pair] for pair in pairs])
         return outputs.movedim(-1, 1) if outputs.ndim == 4 else outputs
 
     def _fill(self, cache: Cache) -> None:
@@ -100,6 +110,8 @@ class FrozenViews:
         inputs = self._pixels.load(*torch.tensor(padded, device=runtime.device).T)
         with torch.no_grad(), runtime.autocast():
             outputs = self._network()(inputs).to("cpu", runtime.dtype)
+        if not outputs.sum(dtype=torch.float32).isfinite():  # fp16 overflows at 65,504
+            raise FloatingPointError("the backbone's features are not finite")
         outputs = outputs.movedim(1, -1) if outputs.ndim == 4 else outputs  # stored channels-last
         if self._cache:
             for pair, output in zip(pairs, outputs, strict=False):

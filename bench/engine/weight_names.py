@@ -1,10 +1,9 @@
 """What a run calls its weights, and where the cache keeps them."""
 
-import hashlib
 from pathlib import Path
 
 from bench.errors import BenchError
-from bench.files import cache_folder
+from bench.files import cache_path, sha256_of, user_path
 
 PRETRAINED = "pretrained"
 NONE = "none"
@@ -18,11 +17,10 @@ def identify(backbone: str, weights: str) -> str:
     if weights == NONE or weights.startswith(BY_CONTENT):
         return weights
     try:
-        with Path(weights).expanduser().open("rb") as file:
-            return BY_CONTENT + hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        return BY_CONTENT + sha256_of(user_path(weights))[:16]
     except OSError as error:
         raise BenchError(f"Cannot read the weights {weights}: {error.strerror}. Give a file, or 'none'.") from error
 
 
-def weights_path(identity: str) -> Path:
-    return cache_folder() / "weights" / identity
+def weights_path(identity: str, *, to_write: bool = False) -> Path:
+    return cache_path(f"weights/{identity}", to_write=to_write)

@@ -1,14 +1,18 @@
 """Pretrained weights. Planning copies them into the cache, so a fold needs no network and no user's path."""
 
 import logging
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
+from torch import Tensor
 
 from bench.console import say
-from bench.engine.tensorfile import Tensors, load_tensors, save_tensors
+from bench.engine.tensorfile import Tensors, load_tensors, prefixed, save_tensors
 from bench.engine.weight_names import BY_CONTENT, NONE, identify, weights_path
-from bench.errors import BenchError
+from bench.errors import BenchError, is_out_of_memory
+from bench.files import user_path
 
 _lent: dict[str, Path] = {}
 
@@ -18,7 +22,7 @@ def fetch(backbone: str, weights: str) -> None:
     identity = identify(backbone, weights)
     if identity != NONE and load_tensors(weights_path(identity)) is None:
         state = _download(backbone) if identity == backbone else _read(weights)
-        save_tensors(weights_path(identity), state, durable=True)
+        save_tensors(weights_path(identity, to_write=True), state, durable=True)
 
 
 def lend(path: Path, sha256: str) -> str:
@@ -55,7 +59,26 @@ def _read(weights: str) -> Tensors:
 
     if weights.startswith(BY_CONTENT):
         raise BenchError(f"The cache lacks the weights {weights}. Give --set weights=FILE, the file with that SHA-256.")
+    refusal = f"{weights} holds no weights. Give a .safetensors or .pth state dict."
     try:
-        return load_state_dict(str(Path(weights).expanduser()), weights_only=True)
+        state = _tensors_in(load_state_dict(str(user_path(weights)), weights_only=True))
     except Exception as error:
-        raise BenchError(f"{weights} holds no weights. Give a .safetensors or .pth state dict.") from error
+        if is_out_of_memory(error):
+            raise
+        raise BenchError(refusal) from error
+    if not state:
+        raise BenchError(refusal)
+    if broken := [name for name, value in state.items() if value.is_floating_point() and value.isnan().any()]:
+        raise BenchError(f"{weights} holds NaN, in {broken[0]}. Give the weights of a fit that did not diverge.")
+    return state
+
+
+def _tensors_in(checkpoint: Mapping[Any, Any]) -> Tensors:
+    """A training script's checkpoint nests the state dict beside its epoch and optimiser. The keys become prefixes."""
+    tensors = {}
+    for name, value in checkpoint.items():
+        if isinstance(value, Tensor):
+            tensors[str(name)] = value
+        elif isinstance(value, Mapping) and "param_groups" not in value:
+            tensors |= prefixed(f"{name}.", _tensors_in(value))
+    return tensors

@@ -42,7 +42,7 @@ class Auto(FineTuned):
         params = _as_trained(params, len(train), context)
         recipe, aug = Recipe.model_validate(params), self.aug(params, context)
         members = [
-            fine_tune(self.backbones(recipe), train, recipe, _of_member(context, number), aug)
+            fine_tune(self.backbones(recipe), train, recipe, _of_member(context, number), self.version, aug)
             for number in range(params["members"])
         ]
         return _averaged(members)

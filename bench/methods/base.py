@@ -39,6 +39,8 @@ class Context:
     """Shared by one fold's fits. Key an entry by all that it was computed from."""
     trial: bool = False
     """Whether this fit only ranks its parameters against others, so that it may be cut short."""
+    reuse_fits: bool = True
+    """Whether a finished fit may be taken from the cache. It may not under `--force`."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,9 @@ class Cost:
     shared_seconds: float = 0.0
     """Spent once for all fits."""
     memory: float = 0.0
-    """Bytes."""
+    """Bytes of the machine's own."""
+    card_memory: float = 0.0
+    """The least bytes that it holds on a GPU."""
 
 
 class Model(ABC):
@@ -77,6 +81,10 @@ class Method(ABC):
     """A user's method gives its parameters here, as under `params` in a search-space file."""
     augs: ClassVar[tuple[str, ...]] = ("none",)
     """The augmentations that a user's method applies; the first is its default."""
+    files: ClassVar[tuple[str | Path, ...]] = ()
+    """Other files or folders that a user's method reads, from its own folder. Their content enters the run's id."""
+    fits_on_cpu: ClassVar[bool] = False
+    """Whether fitting is the CPU's work even beside a GPU, so that folds take a core each and not a card each."""
     embeds: ClassVar[bool] = False
     inner_split: ClassVar[str] = "folds"
     """How trials are scored: on three inner `folds`, or one 25% `holdout`."""

@@ -50,7 +50,7 @@ class _Joined(FineTuned):
         """Both backbones, fitted on `train` alone, under an untrained linear layer."""
         branches: list[Branch] = []
         for backbone in self.backbones(recipe):
-            branches += fine_tune([backbone], train, recipe, context).branches
+            branches += fine_tune([backbone], train, recipe, context, self.version).branches
         return Network(branches, train.n_classes, derive_seed(context.seed, "scn"))
 
 

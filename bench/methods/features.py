@@ -41,15 +41,19 @@ class Extractor:
     normalise: bool
     runtime: Runtime
 
+    def table(self, images: Images, aug: str, views: int) -> FrozenViews:
+        """The last feature map of each view. Making the table computes those that the cache lacks."""
+        pixels = PixelViews(images, aug, fixed_views(aug, images.ids, views), self.image_size, self.runtime)
+        return FrozenViews(pixels, ("map", self.backbone, self.weights, self.normalise), self._network)
+
     def rows(self, images: Images, pooling: Pooling | None, aug: str = "none", views: int = 1) -> Tensor:
         """A row for each view of each image, image by image. Flat rows keep the backbone's precision."""
-        pixels = PixelViews(images, aug, fixed_views(aug, images.ids, views), self.image_size, self.runtime)
-        table = FrozenViews(pixels, ("map", self.backbone, self.weights, self.normalise), self._network)
+        table = self.table(images, aug, views)
         image_at, view_at = every_pair(table)
         rows = torch.empty(0)
         for start in range(0, len(image_at), 32):
             batch = slice(start, start + 32)
-            part = pooled(table.load(image_at[batch], view_at[batch]).cpu(), pooling)
+            part = pooled(table.load_on_cpu(image_at[batch], view_at[batch]), pooling)
             if start == 0:
                 rows = part.new_empty(len(image_at), *part.shape[1:])
             rows[batch] = part

@@ -17,7 +17,7 @@ class FineTuned(Method):
     inner_split = "holdout"
 
     def __init__(self, info: MethodInfo) -> None:
-        self.names = info.backbones
+        self.names, self.version = info.backbones, info.version
 
     def backbones(self, recipe: Recipe) -> list[tuple[str, str]]:
         return list(zip(self.names, recipe.weights.split(","), strict=True))
@@ -27,7 +27,7 @@ class FineTuned(Method):
 
     def fit(self, train: Labelled, params: Params, context: Context) -> Model:
         recipe = Recipe.model_validate(params)
-        return fine_tune(self.backbones(recipe), train, recipe, context)
+        return fine_tune(self.backbones(recipe), train, recipe, context, self.version)
 
     def restore(self, state: State, params: Params, n_classes: int, context: Context) -> Model:
         return self.restored_network(state, params, n_classes, context)
@@ -51,7 +51,7 @@ class FineTuned(Method):
         drawn = images * recipe.epochs * views_an_epoch(recipe, context.aug)
         drawn = min(drawn, recipe.max_steps * recipe.batch_size or drawn)
         predicted = images * count_views(context.aug, recipe.test_views) / 3
-        flops = shared = memory = 0.0
+        flops = shared = parameters = activations = 0.0
         for name, weights in self.backbones(recipe):
             work = measure(backbone_for(name, weights, recipe), name, recipe.image_size)
             cut = work.is_cut
@@ -61,8 +61,12 @@ class FineTuned(Method):
             else:
                 parts.append(work.early)
             flops += sum(part.flops for part in parts) * (3 * drawn + predicted)
-            memory += sum(
-                24 * part.parameters + 2 * runtime.dtype.itemsize * recipe.batch_size * part.activations
-                for part in parts
-            )
-        return Cost(seconds(flops, runtime), seconds(shared, runtime), memory)
+            parameters += sum(part.parameters for part in parts)
+            activations += sum(part.activations for part in parts) * runtime.dtype.itemsize * recipe.batch_size
+        times = seconds(flops, runtime), seconds(shared, runtime)
+        if runtime.device.type == "cpu":
+            return Cost(*times, memory=24 * parameters + 2 * activations)
+        # A plan is refused by the card's figure, so that one is a floor: DRE-Net trains a backbone at a time, and
+        # frozen layers keep no activations.
+        kept = 1 / 2 if recipe.layers == "all" else 1 / 8
+        return Cost(*times, memory=24 * parameters, card_memory=4 * parameters + kept * activations)

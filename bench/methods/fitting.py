@@ -34,9 +34,14 @@ def report_epoch(context: Context, stage: str, epoch: Epoch) -> None:
 
 
 def fine_tune(
-    backbones: Sequence[tuple[str, str]], data: Labelled, recipe: Recipe, context: Context, aug: Aug | None = None
+    backbones: Sequence[tuple[str, str]],
+    data: Labelled,
+    recipe: Recipe,
+    context: Context,
+    version: str,
+    aug: Aug | None = None,
 ) -> Network:
-    """`backbones` are names with their weights. `aug` stands in for the context's."""
+    """`backbones` are names with their weights, and `version` is the method's. `aug` stands in for the context's."""
     aug = aug or context.aug
     runtime, recipe = Runtime.of(context.device, recipe.precision), whole_epochs(recipe, context.aug)
     names = [name for name, _ in backbones]
@@ -46,18 +51,12 @@ def fine_tune(
     on_epoch = functools.partial(report_epoch, context, "_".join(name.partition(".")[0] for name in names))
     watch = context.watch
     key = digest(
-        (
-            "fine-tuned",
-            backbones,
-            recipe.model_dump(exclude={"weights", "test_views"}, exclude_defaults=True),
-            aug,
-            seed,
-        ),
+        ("fine-tuned", version, backbones, recipe.model_dump(exclude={"weights", "test_views"}), aug, seed),
         (data.images.ids, data.images.keys, data.labels.tolist(), data.n_classes, watch and watch.keys),
         (*runtime.signature, runtime.trains_by_products, torch.get_num_threads()),
     )
     cache = Cache()
-    if finished := cache.get(key):
+    if context.reuse_fits and (finished := cache.get(key)):
         network.load_state_dict(under("network.", finished))
         context.charge(float(finished["history.seconds"]))
         for epoch in epochs_of(under("history.", finished)):

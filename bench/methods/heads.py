@@ -22,6 +22,8 @@ class Head:
     pack: Callable[[Any], Any] = lambda classifier: classifier
     """From a fitted classifier to what is saved of it."""
     unpack: Callable[[Any], Any] = lambda saved: saved
+    can_use_cuda: Callable[[], bool] = lambda: False
+    """Whether the classifier takes a CUDA card as its `device`."""
 
 
 def _pick(params: Params, *names: str) -> dict[str, Any]:
@@ -111,6 +113,12 @@ def _xgb(params: Params, seed: int) -> Any:
     return XGBClassifier(random_state=seed, n_jobs=torch.get_num_threads(), **_pick(params, *names))
 
 
+def _xgb_has_cuda() -> bool:
+    import xgboost
+
+    return bool(xgboost.build_info()["USE_CUDA"])
+
+
 def _pack_xgb(classifier: Any) -> np.ndarray:
     """XGBoost's own format, the only one that its later versions promise to read."""
     return np.frombuffer(classifier.get_booster().save_raw("ubj"), np.uint8)
@@ -134,5 +142,11 @@ HEADS = {
     "dt": Head(_dt, lambda _: 2e-7),
     "gnb": Head(_gnb, lambda _: 2e-8),
     "bnb": Head(_bnb, lambda _: 2e-8),
-    "xgb": Head(_xgb, lambda params: 5e-9 * params["n_estimators"], pack=_pack_xgb, unpack=_unpack_xgb),
+    "xgb": Head(
+        _xgb,
+        lambda params: 5e-9 * params["n_estimators"],
+        pack=_pack_xgb,
+        unpack=_unpack_xgb,
+        can_use_cuda=_xgb_has_cuda,
+    ),
 }

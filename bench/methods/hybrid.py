@@ -1,20 +1,25 @@
 """Sivari's hybrids: a frozen backbone under a classical head."""
 
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from bench.data.images import Labelled
+from bench.data.images import Images, Labelled
 from bench.engine.augment import count_views
 from bench.engine.runtime import Runtime
 from bench.engine.workload import measure, seconds
+from bench.errors import BenchError, is_out_of_memory
 from bench.methods import span
 from bench.methods.base import Context, Cost, Method, Model, Params, State
 from bench.methods.heads import HEADS, Head
 from bench.methods.hybrid_models import Classified, KnnSettings, Neighbours
 from bench.methods.hybrid_rows import SavedRows, Settings, TrainingRows
 from bench.methods.registry import MethodInfo
+
+_CUDA_CONTEXT_BYTES = 1e9
+"""What a process holds of a card as soon as it computes there, with some room."""
 
 
 def _classified(rows: TrainingRows, n_classes: int, head: Head, classifier: Any) -> Classified:
@@ -33,7 +38,15 @@ def _classified(rows: TrainingRows, n_classes: int, head: Head, classifier: Any)
 
             classifier = make_pipeline(PCA(min(kept, *rows.shape), random_state=0), classifier)
     labels = np.unique(rows.labels, return_inverse=True)[1]  # XGBoost wants no gaps
-    _fit_quietly(head, classifier, features, labels)
+    try:
+        _fit_quietly(head, classifier, features, labels)
+    except ValueError as error:  # its parameters were checked before the run, so the images are too few for them
+        if is_out_of_memory(error):
+            raise
+        reason = str(error).splitlines()[0].rstrip(".")
+        raise BenchError(
+            f"The head cannot be fitted to {len(labels)} rows ({reason}). Use more folds or images, or --trials 0."
+        ) from error
     return Classified(rows, n_classes, head, classifier, reduced)
 
 
@@ -45,6 +58,7 @@ def _fit_quietly(head: Head, classifier: Any, features: np.ndarray, labels: np.n
 
 class Hybrid(Method):
     embeds = True
+    fits_on_cpu = True
 
     def __init__(self, info: MethodInfo) -> None:
         self.backbone, self.head = info.backbones[0], HEADS.get(str(info.head))
@@ -53,7 +67,24 @@ class Hybrid(Method):
         rows = TrainingRows(self.backbone, train, Settings.model_validate(params), context)
         if self.head is None:
             return Neighbours(rows, train.n_classes, KnnSettings.model_validate(params))
-        return _classified(rows, train.n_classes, self.head, self.head.build(params, context.seed))
+        classifier = self.head.build(params, context.seed)
+        if not self._head_runs_on_card(context):
+            return _classified(rows, train.n_classes, self.head, classifier)
+        model = _classified(rows, train.n_classes, self.head, classifier.set_params(device=context.device))
+        classifier.set_params(device="cpu")  # where the features to predict lie
+        return model
+
+    def cache_features(self, images: Images, candidates: Iterable[Params], context: Context) -> None:
+        """Computes the frozen features that fits with these parameters will read. Nothing is learned."""
+        needed = set()
+        for settings in map(Settings.model_validate, candidates):
+            runtime = Runtime.of(context.device, settings.precision)
+            needed.add((settings.extractor(self.backbone, runtime), settings.views))
+        for extractor, views in needed:
+            extractor.table(images, context.aug, views)
+
+    def _head_runs_on_card(self, context: Context) -> bool:
+        return context.device.startswith("cuda") and self.head is not None and self.head.can_use_cuda()
 
     def restore(self, state: State, params: Params, n_classes: int, context: Context) -> Model:
         rows = SavedRows(self.backbone, state, Settings.model_validate(params), context)
@@ -85,4 +116,5 @@ class Hybrid(Method):
             )
         if (settings.components or self.head.span) and span.pays(rows, width):
             return Cost(rows**2 * self.head.seconds_a_value(params), shared, 1.5 * stored + 80 * rows**2)
-        return Cost(rows * width * self.head.seconds_a_value(params), shared, stored + 16 * rows * width)
+        on_card = _CUDA_CONTEXT_BYTES + 4 * rows * width if self._head_runs_on_card(context) else 0
+        return Cost(rows * width * self.head.seconds_a_value(params), shared, stored + 16 * rows * width, on_card)

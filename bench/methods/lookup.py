@@ -3,24 +3,34 @@
 import importlib
 import inspect
 from dataclasses import replace
-from pathlib import Path
 
 from bench.errors import BenchError, unknown
-from bench.hashing import digest, digest_bytes
+from bench.files import read_regular, user_path
 from bench.methods.base import Method
-from bench.methods.own_code import execute, imported_beside
+from bench.methods.own_code import OwnCode
+from bench.methods.own_version import fix_version
 from bench.methods.registry import BACKBONES, BUILT_IN, HEADS, MethodInfo, fine_tuned, hybrid, registered
 
 
 def find_method(name: str) -> MethodInfo:
+    """The method to run. A user's own gets the version of its code as that now stands."""
+    info = load_method(name)
+    if info.code is None:
+        return info
+    method_class = _method_class(info)
+    return replace(info, augs=tuple(method_class.augs), version=fix_version(info.code, method_class.files))
+
+
+def load_method(name: str) -> MethodInfo:
+    """Enough of the method to restore a saved model, which needs no version."""
     if name in BUILT_IN:
         return BUILT_IN[name]
     if ".py:" in name:
         return _from_file(name)
     known = registered()
     if name in known:
-        source = Path(inspect.getfile(_method_class(known[name]))).read_bytes()
-        return _as_its_class_says(replace(known[name], version=digest_bytes(source)))
+        importlib.invalidate_caches()
+        return replace(known[name], code=OwnCode(known[name].target.rpartition(":")[0]))
     stem, _, head = name.rpartition("_")
     if head in HEADS and (backbone := _timm_tag(stem)):
         return hybrid(name, backbone, head, "timm")
@@ -30,6 +40,7 @@ def find_method(name: str) -> MethodInfo:
 
 
 def create_method(info: MethodInfo) -> Method:
+    """Call it, and use the method, within `own_code.imported(info.code)`."""
     method_class = _method_class(info)
     return method_class(info) if info.backbones else method_class()  # type: ignore[call-arg]
 
@@ -51,29 +62,20 @@ def _timm_tag(name: str) -> str | None:
 
 def _from_file(name: str) -> MethodInfo:
     file, _, class_name = name.rpartition(":")
-    path = Path(file).expanduser().resolve()
+    path = user_path(file).resolve()
     try:
-        code = path.read_bytes()
+        code = OwnCode.of_file(path, read_regular(path))
     except OSError as error:
         raise BenchError(f"Cannot read the method's file {file}: {error.strerror}.") from error
+    importlib.invalidate_caches()  # Python remembers what each folder held
     target = f"{path.name}:{class_name}"
-    info = MethodInfo(target, "a file", "your own", target, code=code, folder=str(path.parent))
-    _method_class(info)
-    imported = [digest_bytes(module.read_bytes()) for module in imported_beside(path.parent)]
-    return _as_its_class_says(replace(info, version=digest(digest_bytes(code), imported)))
-
-
-def _as_its_class_says(info: MethodInfo) -> MethodInfo:
-    return replace(info, augs=tuple(_method_class(info).augs))
+    return MethodInfo(target, "a file", "your own", target, code=code)
 
 
 def _method_class(info: MethodInfo) -> type[Method]:
     module_name, _, class_name = info.target.rpartition(":")
     try:
-        if info.code is None:
-            module = importlib.import_module(module_name)
-        else:
-            module = execute(info.code, module_name, str(info.folder))
+        module = info.code.main_module() if info.code else importlib.import_module(module_name)
     except Exception as error:
         raise BenchError(f"Cannot load {module_name}: {type(error).__name__}: {error}") from error
     found = getattr(module, class_name, None)

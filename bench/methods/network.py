@@ -42,7 +42,7 @@ class Branch:
     def to_train_on(self, images: Images, epochs: int, seed: int) -> Views:
         if self.cached:
             return self.to_predict(images, self.recipe.views)
-        return self._views(images, training_views(self.aug, images.ids, epochs, seed))
+        return self._views(images, training_views(self.aug, images.ids, self.recipe.views, epochs, seed))
 
     def to_predict(self, images: Images, count: int) -> Views:
         """Up to `count` of the fixed views, evenly spread, starting with the original."""

@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from bench.methods.own_code import OwnCode
 
 ENTRY_POINT_GROUP = "implant_bench.methods"
 SULTAN, SIVARI, OURS = "Sultan 2021", "Sivari 2022", "this project"
@@ -41,9 +45,8 @@ class MethodInfo:
     """Part of a run's id. Raise it when a change can alter the method's results."""
     caveat: str = ""
     """Shown with its figures on the X-rays."""
-    code: bytes | None = None
-    """The source of a method in a file of its own, so that it can run where the file is not."""
-    folder: str | None = None
+    code: "OwnCode | None" = None
+    """The source of a user's method, which also lets it run where its files are not."""
 
 
 def fine_tuned(name: str, backbone: str, source: str) -> MethodInfo:

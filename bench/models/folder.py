@@ -11,11 +11,12 @@ from torch import Tensor
 from bench.engine.tensorfile import as_safetensors
 from bench.engine.weights import lend
 from bench.errors import BenchError
-from bench.files import write_atomically
+from bench.files import sha256_of, write_atomically
 from bench.methods.backbone_model import backbones_of
 from bench.methods.base import Context, Model, State
-from bench.methods.lookup import create_method, find_method
-from bench.methods.own_code import source_files
+from bench.methods.lookup import create_method, load_method
+from bench.methods.own_code import imported
+from bench.methods.own_version import source_files
 from bench.methods.registry import MethodInfo
 from bench.models.card import card
 from bench.models.description import DESCRIPTION, Description, read_description
@@ -38,7 +39,9 @@ def model_files(model: Model, info: MethodInfo) -> dict[str, bytes]:
         files[_OBJECTS] = skops.io.dumps(objects)
     for number, (_, weights) in enumerate(backbones_of(model)):
         files[_backbone_file(number)] = as_safetensors(weights)
-    return files | {f"{_CODE}/{name}": source for name, source in source_files(info).items()}
+    if info.code:
+        files |= {f"{_CODE}/{name}": source for name, source in source_files(info.code).items()}
+    return files
 
 
 def stored_files(folder: Path, description: Description) -> dict[str, bytes]:
@@ -63,14 +66,17 @@ def read_model(folder: Path, *, device: str = "cpu", trust_code: bool = False) -
     has_code = ".py:" in spec.method
     if has_code and not trust_code:
         raise BenchError(f"{folder} holds its own method's code, in {_CODE}/. {_TRUST}")
-    info = find_method(str(folder / _CODE / spec.method) if has_code else spec.method)
+    info = load_method(str(folder / _CODE / Path(spec.method).name) if has_code else spec.method)
     if names := list(map(_backbone_file, range(len(description.backbones)))):
         params["weights"] = ",".join(lend(folder.resolve() / name, description.files[name]) for name in names)
-    method = create_method(replace(info, backbones=tuple(description.backbones)))
-    state = safetensors.torch.load((folder / _TENSORS).read_bytes()) | _objects(folder, description, trust_code)
-    model = method.restore(state, params, len(description.classes), Context(aug=spec.aug, device=device))
+    with imported(info.code):
+        method = create_method(replace(info, backbones=tuple(description.backbones)))
+        state = safetensors.torch.load((folder / _TENSORS).read_bytes()) | _objects(folder, description, trust_code)
+        model = method.restore(state, params, len(description.classes), Context(aug=spec.aug, device=device))
     remembered = safetensors.torch.load((folder / _KNOWN).read_bytes())
-    return Predictor(description, model, Known.from_tensors(remembered, list(description.calibration.limits)))
+    return Predictor(
+        description, model, Known.from_tensors(remembered, list(description.calibration.limits)), info.code
+    )
 
 
 def _backbone_file(number: int) -> str:
@@ -81,9 +87,8 @@ def _verify(folder: Path, description: Description) -> None:
     for name in sorted({_TENSORS, _KNOWN, *map(_backbone_file, range(len(description.backbones))), *description.files}):
         if not (folder / name).is_file():
             raise BenchError(f"{folder / name} is missing. Copy the whole model again.")
-        with (folder / name).open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != description.files.get(name):
-                raise BenchError(f"{folder / name} is damaged, or another model's. Copy the whole model again.")
+        if sha256_of(folder / name) != description.files.get(name):
+            raise BenchError(f"{folder / name} is damaged, or another model's. Copy the whole model again.")
 
 
 def _objects(folder: Path, description: Description, trust_code: bool) -> State:

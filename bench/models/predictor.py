@@ -7,6 +7,7 @@ import numpy as np
 from bench.data.images import Images
 from bench.errors import BenchError
 from bench.methods.base import Model
+from bench.methods.own_code import OwnCode, imported
 from bench.models import MIN_CONFIDENCE
 from bench.models.description import Description
 from bench.models.known import Known, Looks, looks_of
@@ -43,11 +44,14 @@ class Predictor:
     description: Description
     model: Model
     known: Known
+    code: OwnCode | None = None
+    """That of a user's method, which may import its modules as it predicts."""
 
     def answers(self, images: Images, min_confidence: float = MIN_CONFIDENCE) -> list[Answer]:
         if not 0 <= min_confidence <= 1:
             raise BenchError("--min-confidence takes a number from 0 to 1, such as 0.8.")
-        return [answer for part in images.batches(_AT_A_TIME) for answer in self._answers(part, min_confidence)]
+        with imported(self.code):
+            return [answer for part in images.batches(_AT_A_TIME) for answer in self._answers(part, min_confidence)]
 
     def enrolled(self, label: str, images: Images) -> "Predictor":
         """With these images as a new class, or as more of a class that was enrolled before."""
@@ -65,7 +69,9 @@ class Predictor:
             raise BenchError(f"The model knows some of these images as {', '.join(others)}. Leave those out.")
         known, fresh = self.known, {key: at for at, key in enumerate(images.keys) if key not in had}
         for part in images.take([fresh[key] for key in sorted(fresh)]).batches(_AT_A_TIME):
-            known = known.joined(Known(part.keys, np.full(len(part), number), looks_of(part, self.model.embed(part))))
+            with imported(self.code):
+                embeddings = self.model.embed(part)
+            known = known.joined(Known(part.keys, np.full(len(part), number), looks_of(part, embeddings)))
         return replace(self, description=description, known=known)
 
     def _answers(self, images: Images, min_confidence: float) -> list[Answer]:

@@ -1,7 +1,7 @@
 """A look at a dataset: a line of pictures for each class, and for each set of near-copies."""
 
+import io
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -14,7 +14,8 @@ _MOST_LINES = 100
 
 
 @styled()
-def write_contact_sheet(lines: Mapping[str, Sequence[Picture]], path: Path) -> None:
+def contact_sheet(lines: Mapping[str, Sequence[Picture]]) -> bytes:
+    """A PNG."""
     shown = list(lines.items())[:_MOST_LINES]
     side = shown[0][1][0].pixels.shape[-1]
     step = side + 4
@@ -26,5 +27,6 @@ def write_contact_sheet(lines: Mapping[str, Sequence[Picture]], path: Path) -> N
     axes = figure.add_axes((0, 0, 1, 1), frameon=False, xticks=[])
     axes.imshow(sheet)
     axes.set_yticks((np.arange(len(shown)) + 0.5) * step, [short(name) for name, _ in shown])
-    path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, format="png", dpi=100, bbox_inches="tight")
+    file = io.BytesIO()
+    figure.savefig(file, format="png", dpi=100, bbox_inches="tight")
+    return file.getvalue()

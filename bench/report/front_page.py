@@ -17,6 +17,8 @@ from bench.results.comparison import p_text, tests_for
 from bench.results.rows import Row
 
 _AUGS = ("none", "random", "ria", "shift", "affine")
+CSV_HEADER = re.compile(r"row,method,aug,protocol,budget,[a-z0-9_,]+,cost_seconds,cost_on,results\r?\n")
+"""By which `leaderboard.csv` is told from a user's file of that name."""
 
 
 def front_page(rows: Sequence[Row], tables: Sequence[Table]) -> dict[str, str]:

@@ -1,12 +1,13 @@
-"""Writing a leaderboard's folder."""
+"""Writing a leaderboard's folder. Only what an earlier leaderboard wrote there is replaced or removed."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from bench.errors import BenchError
 from bench.files import write_atomically
 from bench.pool import ahead
-from bench.report.front_page import front_page
+from bench.report.front_page import CSV_HEADER, front_page
 from bench.report.markdown import SIGNATURE
 from bench.report.phrases import page_name
 from bench.report.ranking import Table, tables_of
@@ -14,10 +15,14 @@ from bench.report.row_figure import row_figure
 from bench.report.row_page import row_page
 from bench.results.rows import Row
 
+_LINK_TO_ROW = re.compile(r"^\|.* \[.*\]\((rows/[\w-]+-[0-9a-f]{8})\.md\)", re.MULTILINE)
+_LINK_TO_FIGURE = re.compile(r"^!\[.*\]\((figures/[a-z0-9-]+-(?:intervals|pairs|cost|curves)\.svg)\)$", re.MULTILINE)
+
 
 def check_destination(folder: Path) -> None:
-    if (folder / "README.md").exists() and not _is_generated(folder / "README.md"):
-        raise BenchError(f"{folder / 'README.md'} is not a leaderboard, and would be overwritten. Give another --out.")
+    if folder.exists() and not folder.is_dir():
+        raise BenchError(f"{folder} is a file. Give --out a folder.")
+    _refuse_others_files([folder / "README.md", folder / "leaderboard.csv"])
 
 
 def publish(rows: Sequence[Row], folder: Path) -> list[Table]:
@@ -26,11 +31,12 @@ def publish(rows: Sequence[Row], folder: Path) -> list[Table]:
     with ahead(_row_files, ranked) as row_files:
         files, parts = front_page(rows, tables), list(map(row_files, ranked))
     contents = {folder / name: text for part in (*parts, files) for name, text in part.items()}
+    _refuse_others_files(list(contents))
+    outdated = _files_of_earlier_page(folder) - contents.keys()
     for path, text in contents.items():
         write_atomically(path, text, durable=False)
-    for path in (*folder.glob("rows/*.*"), *folder.glob("figures/*.*")):
-        if path not in contents and _is_generated(path):
-            path.unlink()
+    for path in filter(_is_generated, outdated):
+        path.unlink()
     return tables
 
 
@@ -38,5 +44,25 @@ def _row_files(row: Row) -> dict[str, str]:
     return {f"rows/{page_name(row)}.md": row_page(row), f"rows/{page_name(row)}.svg": row_figure(row)}
 
 
+def _files_of_earlier_page(folder: Path) -> set[Path]:
+    """The pages and figures that the front page shows. A user's copy of one has the signature, but no such link."""
+    page = folder / "README.md"
+    text = page.read_text("utf-8", "replace") if page.exists() else ""
+    rows = [f"{stem}.{suffix}" for stem in _LINK_TO_ROW.findall(text) for suffix in ("md", "svg")]
+    return {folder / name for name in (*rows, *_LINK_TO_FIGURE.findall(text))}
+
+
+def _refuse_others_files(paths: list[Path]) -> None:
+    for path in paths:
+        if (path.exists() or path.is_symlink()) and not _is_generated(path):
+            raise BenchError(
+                f"{path} is not a leaderboard's, and would be overwritten. Move it, or give another --out."
+            )
+
+
 def _is_generated(path: Path) -> bool:
-    return path.is_file() and SIGNATURE.encode() in path.read_bytes()[:2000]
+    if path.is_symlink() or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(2000).decode(errors="replace")
+    return bool(CSV_HEADER.match(start)) if path.suffix == ".csv" else SIGNATURE in start

@@ -80,7 +80,7 @@ def _rank(rows: list[Row]) -> list[Ranked]:
 
 
 def _all_but(row: Row, left_out: dict) -> str:
-    return digest(row.spec.model_dump(exclude=left_out))
+    return digest(row.spec.model_dump(exclude=left_out | {"attempt": True}))
 
 
 def _grouped(rows: Iterable[Row], key: Callable[[Row], str]) -> list[list[Row]]:

@@ -11,7 +11,7 @@ from bench.report.phrases import NOTHING, caveat, cost, page_name, percent, span
 from bench.results.bootstrap import accuracy_interval, class_mean_intervals
 from bench.results.command import command_for
 from bench.results.metrics import per_class
-from bench.results.rows import Row, finished_at
+from bench.results.rows import Row, finished_at, same_code
 from bench.results.schema import Result, Scalar
 
 
@@ -151,5 +151,7 @@ def _runs(row: Row) -> str:
             escape("; ".join(sorted(hardware))),
         ]
 
-    lines = [line(run, "ranked") for run in row.runs] + [line(run, "older code") for run in row.older]
+    lines = [line(run, "ranked") for run in row.runs] + [
+        line(run, "run again since" if same_code(run.spec, row.spec) else "older code") for run in row.older
+    ]
     return table(["result", "standing", "accuracy", "finished", "commit", "hardware"], lines, left=(0, 1, 3, 4, 5))

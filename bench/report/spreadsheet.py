@@ -3,9 +3,6 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
-from pathlib import Path
-
-from bench.files import write_atomically
 
 
 def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -18,6 +15,6 @@ def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return file.getvalue()
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def for_spreadsheets(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     """With a byte-order mark, spreadsheets read names in any script."""
-    write_atomically(path, to_csv(header, rows).encode("utf-8-sig", "replace"))
+    return to_csv(header, rows).encode("utf-8-sig", "replace")

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from bench.errors import BenchError
 from bench.results import significance
 from bench.results.bootstrap import Interval, difference_interval, group_scores
@@ -35,15 +37,41 @@ def tests_for(protocol: str) -> list[str]:
 
 def run_test(name: str, one: Row, other: Row) -> significance.Test:
     if name == MCNEMAR:  # by group, since a patient's images are not independent
-        return significance.sign_test(group_scores(one)[0] - group_scores(other)[0])
+        differences = (group_scores(one)[0] - group_scores(other)[0]) * len(one.runs) * len(other.runs)
+        return significance.sign_flip_test(np.rint(differences).astype(int))
     test = significance.corrected_t_test if name == CORRECTED_T else significance.five_by_two_test
     # Folds that all differ by the same amount have no t, so the images decide.
-    return test(one.fold_scores() - other.fold_scores()) or significance.Test(None, run_test(MCNEMAR, one, other).p)
+    return test(_fold_differences(one, other)) or significance.Test(None, run_test(MCNEMAR, one, other).p)
 
 
 def adjusted_p(pairs: Sequence[tuple[Row, Row]]) -> list[float]:
     """The deciding test's p-values for one family of pairs, Holm-adjusted."""
-    return significance.holm([run_test(tests_for(one.spec.protocol)[0], one, other).p for one, other in pairs])
+    p_values = []
+    for one, other in pairs:
+        name = tests_for(one.spec.protocol)[0]
+        test = run_test(name, one, other)
+        p_values.append(1.0 if _leans_the_other_way(name, test, one, other) else test.p)
+    return significance.holm(p_values)
+
+
+def _fold_differences(one: Row, other: Row) -> np.ndarray:
+    """Each fold's difference in accuracy. Where patients make the folds unequal, each counts by its images.
+
+    Their mean is then the difference over all images, which is the figure that the rows are ranked by.
+    """
+    differences = one.fold_scores() - other.fold_scores()
+    sizes = np.array([len(fold.labels) for fold in one.runs[0].folds])
+    if np.ptp(sizes) <= 1:
+        return differences
+    overall = np.average(differences, weights=sizes)
+    return overall + (differences - overall) * sizes / sizes.mean()
+
+
+def _leans_the_other_way(name: str, test: significance.Test, one: Row, other: Row) -> bool:
+    """Whether a significant t favours the less accurate row, as 5×2cv's can: its numerator is the first fold alone."""
+    if name == MCNEMAR or test.statistic is None:
+        return False
+    return test.p < ALPHA and test.statistic * (one.accuracy - other.accuracy) <= 0
 
 
 def compare_rows(one: Row, other: Row) -> Comparison:
@@ -59,7 +87,7 @@ def compare_rows(one: Row, other: Row) -> Comparison:
     tests = {name: run_test(name, one, other) for name in tests_for(protocol)}
     posterior = None
     if CORRECTED_T in tests:
-        posterior = significance.correlated_posterior(one.fold_scores() - other.fold_scores())
+        posterior = significance.correlated_posterior(_fold_differences(one, other))
     difference = one.accuracy - other.accuracy
     verdict = _verdict(one, other, interval, tests)
     return Comparison(
@@ -81,6 +109,8 @@ def p_text(p: float) -> str:
 def _verdict(one: Row, other: Row, interval: Interval, tests: dict[str, significance.Test]) -> str:
     if tests:
         name, test = next(iter(tests.items()))
+        if _leans_the_other_way(name, test, one, other):
+            return f"{one.name} and {other.name} are not distinguished (the {name} and the accuracies disagree)."
         name = f"{MCNEMAR}, as the folds do not vary" if test.statistic is None else name
         apart, evidence = test.p < ALPHA, f"{name}, p {'= ' * (test.p >= 0.001)}{p_text(test.p)}"
     else:

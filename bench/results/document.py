@@ -1,22 +1,33 @@
 """Building result documents, and refusing those that cannot be trusted."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 from pydantic import ValidationError
 
 from bench.errors import BenchError, explain
-from bench.files import versioned_json
+from bench.files import read_regular, versioned_json
 from bench.hashing import digest
 from bench.results.metrics import Predictions, summarise
 from bench.results.schema import FORMAT, Fold, Metrics, Result, Spec, fold_digest
 
 
-def assemble_result(spec: Spec, classes: Iterable[str], folds: Iterable[Fold]) -> Result:
+def assemble_result(
+    spec: Spec, classes: Iterable[str], folds: Iterable[Fold], requested: datetime | None = None
+) -> Result:
     names, ordered = list(classes), sorted(folds, key=lambda fold: fold.fold)
     metrics = summarise(Predictions.of(ordered, len(names)))
-    return Result(format=FORMAT, id=spec.id, classes=names, spec=spec, metrics=metrics, folds=ordered)
+    return Result(
+        format=FORMAT if requested else 1,
+        id=spec.id,
+        classes=names,
+        spec=spec,
+        metrics=metrics,
+        folds=ordered,
+        requested=requested,
+    )
 
 
 def merge(known: Result | None, other: Result) -> Result:
@@ -24,7 +35,10 @@ def merge(known: Result | None, other: Result) -> Result:
     if known is None:
         return other
     folds = {fold.fold: fold for fold in (*other.folds, *known.folds)}
-    return assemble_result(known.spec, known.classes, folds.values()) if len(folds) > len(known.folds) else known
+    requested = max(filter(None, (known.requested, other.requested)), default=None)
+    if len(folds) == len(known.folds) and requested == known.requested:
+        return known
+    return assemble_result(known.spec, known.classes, folds.values(), requested)
 
 
 def serialise(result: Result) -> str:
@@ -33,7 +47,7 @@ def serialise(result: Result) -> str:
 
 def read_result(path: Path) -> Result:
     try:
-        return parse_result(path.read_bytes(), str(path))
+        return parse_result(read_regular(path), str(path))
     except OSError as error:
         raise BenchError(f"Cannot read the result {path}: {error.strerror}.") from error
 
@@ -42,7 +56,7 @@ def parse_result(data: bytes, name: str) -> Result:
     try:
         result = Result.model_validate(versioned_json(data, name, FORMAT))
         _verify(result)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         reason = explain(error) if isinstance(error, ValidationError) else error
         raise BenchError(f"{name} is not a sound result ({reason}). Restore it, or move it away.") from error
     return result
@@ -50,7 +64,7 @@ def parse_result(data: bytes, name: str) -> Result:
 
 def _verify(result: Result) -> None:
     size, expected = len(result.classes), result.spec.data.folds
-    if result.format != FORMAT:
+    if not 1 <= result.format <= FORMAT:
         raise ValueError(f"there is no format {result.format}")
     if result.id != result.spec.id or digest(result.classes) != result.spec.data.classes:
         raise ValueError("its id is not that of its spec and classes")

@@ -1,5 +1,6 @@
 """Rows: the complete runs that differ only in their training seed, or in the version of the code."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -23,8 +24,9 @@ class Row:
     id: str
     name: str
     runs: tuple[Result, ...]
-    """Those of the newest version, one a seed."""
+    """Those of the current version, one a seed."""
     older: tuple[Result, ...]
+    """Those of other versions, and those that `--force` has since made again."""
 
     @property
     def spec(self) -> Spec:
@@ -86,21 +88,33 @@ def finished_at(result: Result) -> datetime:
     return max(fold.provenance.finished for fold in result.folds)
 
 
+def same_code(one: Spec, other: Spec) -> bool:
+    return one.model_dump(include=_OF_THE_CODE) == other.model_dump(include=_OF_THE_CODE)
+
+
+def _recency(result: Result) -> tuple[object, ...]:
+    """Numbered versions decide first. A user's method has a digest instead, so the version asked for last wins."""
+    version = result.spec.method_version
+    numbers = tuple(map(int, version.split("."))) if re.fullmatch(r"\d{1,6}(\.\d{1,6})?", version) else ()
+    asked_for = max(filter(None, (finished_at(result), result.requested)))
+    return result.spec.engine_version, numbers, asked_for, result.id
+
+
 def rows_of(results: Iterable[Result]) -> list[Row]:
     """Best first. A name is `method+aug`, with as much more as tells it from the others on its folds."""
     grouped: dict[str, list[Result]] = {}
-    for result in sorted(results, key=lambda result: (finished_at(result), result.id)):
+    for result in sorted(results, key=_recency):
         if not result.missing:
-            left_out = _OF_THE_CODE | {"seed", "skip_bad", "group_copies"}
+            left_out = _OF_THE_CODE | {"seed", "skip_bad", "group_copies", "attempt"}
             grouped.setdefault(digest(result.spec.model_dump(exclude_defaults=True, exclude=left_out)), []).append(
                 result
             )
     rows = []
     for row_id, runs in grouped.items():
-        newest = runs[-1].spec.model_dump(include=_OF_THE_CODE)
-        current = [run for run in runs if run.spec.model_dump(include=_OF_THE_CODE) == newest]
-        older = tuple(run for run in runs if run not in current)
-        rows.append(Row(row_id, runs[0].spec.name, tuple(sorted(current, key=lambda run: run.spec.seed)), older))
+        in_order = sorted(runs, key=lambda run: (run.spec.seed, run.spec.attempt))
+        by_seed = {run.spec.seed: run for run in in_order if same_code(run.spec, runs[-1].spec)}
+        older = tuple(run for run in runs if run is not by_seed.get(run.spec.seed))
+        rows.append(Row(row_id, runs[0].spec.name, tuple(by_seed.values()), older))
     for extend in (lambda row: _UNTUNED * row.spec.untuned, lambda row: row.spec.budget, lambda row: row.id[:6]):
         uses = Counter((row.name, row.split, row.spec.train_share) for row in rows)
         rows = [
@@ -122,12 +136,10 @@ def find_row(rows: Sequence[Row], name: str) -> Row:
         return word in (row.spec.budget, row.spec.protocol) or (word == _UNTUNED and row.spec.untuned)
 
     base, *qualifiers = name.split("@")
-    found = [
-        row
-        for row in rows
-        if (base in (row.spec.name, row.spec.method) or has_id(row, base))
-        and all(is_marked(row, word) or has_id(row, word) for word in qualifiers)
-    ]
+    qualified = [row for row in rows if all(is_marked(row, word) or has_id(row, word) for word in qualifiers)]
+    found = [row for row in qualified if base in (row.spec.name, row.spec.method) or has_id(row, base)]
+    if not found:  # a method's file may be named without its folder
+        found = [row for row in qualified if any(n.endswith(f"/{base}") for n in (row.spec.name, row.spec.method))]
     for is_usual in _USUAL:
         found = list(filter(is_usual, found)) or found
     if not found:

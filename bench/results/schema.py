@@ -6,7 +6,8 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, Non
 
 from bench.hashing import digest
 
-FORMAT = 1
+FORMAT = 2
+"""The newest. It only adds `requested`, and a document without that is written in format 1."""
 Scalar = bool | int | float | str | None
 Budget = Literal["quick", "standard", "paper"]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
@@ -57,6 +58,8 @@ class Spec(Document):
     train_share: float = 1.0
     skip_bad: bool = False
     group_copies: bool = True
+    attempt: NonNegativeInt = Field(default=0, exclude_if=lambda attempt: attempt == 0)
+    """Raised by `--force`, so that a run made again has its own id and the earlier one is kept."""
 
     @property
     def id(self) -> str:
@@ -139,6 +142,8 @@ class Result(Document):
     metrics: Metrics
     """Over all the test predictions of the folds that are here."""
     folds: list[Fold] = Field(min_length=1)
+    requested: AwareDatetime | None = Field(default=None, exclude_if=lambda time: time is None)
+    """When it was asked for again, after another version of its code had taken its place in the ranking."""
 
     @property
     def missing(self) -> list[int]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtr, stdtr
+from scipy.special import stdtr
 
 _ZERO = 1e-9
 """Scores are stored to ten decimals, so smaller differences are rounding."""
@@ -25,11 +25,23 @@ def t_to_p(t: float, freedom: int) -> float:
     return float(2 * stdtr(freedom, -abs(t)))
 
 
-def sign_test(differences: np.ndarray) -> Test:
-    """Exact. On each image's difference in correctness, this is McNemar's test."""
-    wins, losses = int((differences > _ZERO).sum()), int((differences < -_ZERO).sum())
-    fewer = min(wins, losses)
-    return Test(fewer, min(1.0, 2 * float(bdtr(fewer, wins + losses, 0.5))) if wins + losses else 1.0)
+def sign_flip_test(differences: np.ndarray) -> Test:
+    """The exact permutation test of a sum of whole numbers, each of which might have had either sign.
+
+    On each image's difference in correctness, this is McNemar's test. The statistic is the smaller side's sum.
+    """
+    if not differences.any():
+        return Test(0, 1.0)
+    differences = differences // np.gcd.reduce(differences)
+    total = int(np.abs(differences).sum())
+    fewer = (total - abs(int(differences.sum()))) // 2
+    # The distribution of one side's sum, from its Fourier transform, which is a product over the differences.
+    angles = -2j * np.pi * np.fft.rfftfreq(total + 1)
+    transform = np.ones_like(angles)
+    for size, count in zip(*np.unique(np.abs(differences), return_counts=True), strict=True):
+        transform *= ((1 + np.exp(angles * size)) / 2) ** count
+    tail = np.fft.irfft(transform, total + 1)[: fewer + 1].sum()
+    return Test(fewer, float(np.clip(2 * tail, 0, 1).round(12)))
 
 
 def corrected_t_test(differences: np.ndarray) -> Test | None:

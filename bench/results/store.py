@@ -1,24 +1,42 @@
 """A folder of results, one file a run. Several processes may add to it at once."""
 
+import json
 from pathlib import Path
 
-from bench.files import workspace_folder, workspace_lock, write_atomically
+from bench.files import read_regular, workspace_folder, workspace_lock, write_atomically
 from bench.results.document import merge, read_result, serialise
-from bench.results.schema import Result
+from bench.results.schema import Result, Spec
 
 
 class Store:
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or workspace_folder() / "results"
+        self._last_written: tuple[bytes, Result] | None = None
 
     def path(self, run_id: str) -> Path:
         return self.folder / f"{run_id}.json"
 
     def get(self, run_id: str) -> Result | None:
-        return read_result(self.path(run_id)) if self.path(run_id).exists() else None
+        path = self.path(run_id)
+        if not path.exists():
+            return None
+        # Verifying all of a run's folds again after each new one would take quadratic time.
+        if self._last_written and self._last_written[0] == read_regular(path):
+            return self._last_written[1]
+        return read_result(path)
 
     def all(self) -> list[Result]:
-        return [read_result(path) for path in sorted(self.folder.glob("[!.]*.json"))]
+        return [read_result(path) for path in self._paths()]
+
+    def of_same_method(self, spec: Spec) -> list[Result]:
+        """The runs of this method on these folds. No other file is parsed, so it is quick."""
+        marks = spec.data.folds[0].encode(), json.dumps(spec.method, ensure_ascii=False).encode()
+        found = []
+        for path in self._paths():
+            content = read_regular(path)
+            if all(mark in content for mark in marks):
+                found.append(read_result(path))
+        return [result for result in found if (result.spec.method, result.spec.data) == (spec.method, spec.data)]
 
     def add(self, result: Result) -> tuple[Result, int]:
         """The run as it now stands, and how many of its folds were new."""
@@ -26,5 +44,9 @@ class Store:
             known = self.get(result.id)
             merged = merge(known, result)
             if merged is not known:
-                write_atomically(self.path(result.id), serialise(merged))
+                self._last_written = serialise(merged).encode(), merged
+                write_atomically(self.path(result.id), self._last_written[0])
         return merged, len(merged.folds) - (len(known.folds) if known else 0)
+
+    def _paths(self) -> list[Path]:
+        return sorted(self.folder.glob("[!.]*.json"))

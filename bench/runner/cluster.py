@@ -5,11 +5,13 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from bench.engine.hardware import choose_devices
+from bench.engine.devices import choose_devices
 from bench.engine.tensorfile import load_tensors
 from bench.engine.weight_names import NONE, weights_path
 from bench.errors import BenchError
 from bench.files import write_atomically
+from bench.methods.lookup import create_method
+from bench.methods.own_code import imported
 from bench.results.schema import Fold
 from bench.runner.events import Emit, Finished
 from bench.runner.job import Job, run_fold
@@ -25,6 +27,8 @@ def run_on_ray(job: Job, folds: list[int], request: Request, emit: Emit) -> None
         from ray.util.queue import Queue
     except ImportError as error:
         raise BenchError("--ray needs Ray. In the checkout, run: pip install '.[ray]'") from error
+    with imported(job.info.code):
+        fits_on_cpu = create_method(job.info).fits_on_cpu
     ours = not ray.is_initialized()
     try:
         ray.init(request.ray, ignore_reinit_error=True, log_to_driver=False, logging_level="ERROR")
@@ -34,7 +38,8 @@ def run_on_ray(job: Job, folds: list[int], request: Request, emit: Emit) -> None
             "Start one with `ray start --head`, and give this machine its token."
         ) from error
     try:
-        share = gpu_share(ray.cluster_resources().get("GPU", 0), request)
+        share = gpu_share(ray.cluster_resources().get("GPU", 0), request, fits_on_cpu=fits_on_cpu)
+        device = request.device if share else "cpu"  # by default a node takes the GPU that it has: on a Mac, MPS
         task = ray.remote(num_cpus=job.threads, num_gpus=share, max_retries=_RETRIES)(_run)
         identities = set(str(job.space.params["weights"]).split(",")) - {NONE} if job.info.backbones else set()
         shared = ray.put(job), ray.put({name: weights_path(name).read_bytes() for name in identities})
@@ -44,7 +49,7 @@ def run_on_ray(job: Job, folds: list[int], request: Request, emit: Emit) -> None
         while waiting or running:
             while waiting and len(running) < (request.workers or len(folds)):
                 fold = waiting.pop(0)
-                running[task.remote(*shared, fold, "cuda" if share else "cpu", events)] = fold
+                running[task.remote(*shared, fold, device, events)] = fold
             done, _ = ray.wait(list(running), timeout=0.2)
             while not events.empty():
                 emit(events.get())
@@ -61,20 +66,21 @@ def run_on_ray(job: Job, folds: list[int], request: Request, emit: Emit) -> None
             ray.shutdown()
 
 
-def gpu_share(cards: float, request: Request) -> float:
-    """With more `--workers` than cards, folds share them."""
-    if request.device not in (None, "auto", "cpu", "cuda") or (request.device == "cuda" and not cards):
+def gpu_share(cards: float, request: Request, *, fits_on_cpu: bool = False) -> float:
+    """With more `--workers` than cards, folds share them. A fit on the CPU waits for a card only if told to."""
+    by_name = request.device in ("cuda", "mps")
+    if not (cards if by_name else request.device in (None, "auto", "cpu")):
         raise BenchError(f"The cluster has no device {request.device!r}. Give --device cpu, or cuda if it has GPUs.")
-    if request.device == "cpu" or not cards:
+    if request.device == "cpu" or not cards or (fits_on_cpu and not by_name):
         return 0
     folds_a_card = -(-(request.workers or 1) // int(cards))
     return int(1000 / folds_a_card) / 1000
 
 
-def _run(job: Job, weights: dict[str, bytes], fold: int, device: str, events: Any) -> Fold:
+def _run(job: Job, weights: dict[str, bytes], fold: int, device: str | None, events: Any) -> Fold:
     for identity, content in weights.items():
         if load_tensors(weights_path(identity)) is None:
-            write_atomically(weights_path(identity), content)
+            write_atomically(weights_path(identity, to_write=True), content)
     with tempfile.TemporaryDirectory() as scratch:
         # Queue.put would wait for the queue, and Ray hands a waiting task's core to another fold.
         return run_fold(job, fold, choose_devices(device)[0], Path(scratch), events.actor.put.remote)

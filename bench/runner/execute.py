@@ -1,16 +1,20 @@
 """A plan's missing folds, run and stored one by one."""
 
 import shutil
+import time
 
 from bench.console import say
-from bench.files import workspace_folder
+from bench.errors import BenchError, if_out_of_memory
+from bench.methods.base import Context
 from bench.results.document import assemble_result
 from bench.results.schema import Result
 from bench.results.store import Store
 from bench.runner.events import Emit, Event, Finished
 from bench.runner.locks import claimed
+from bench.runner.method_names import offer_name
 from bench.runner.plan import Plan
 from bench.runner.progress import ProgressDisplay
+from bench.runner.versions import rank_again, scratch_folder
 
 
 def missing_folds(plan: Plan) -> list[int]:
@@ -20,6 +24,9 @@ def missing_folds(plan: Plan) -> list[int]:
 
 def execute(plan: Plan, listener: Emit) -> Result:
     """`listener` hears of a finished fold only once it is stored."""
+    code, file_name = plan.info.code, plan.info.name.rpartition(":")[0]
+    if code and code.file and not offer_name(file_name, code.file):
+        raise BenchError(f"Another command has just run another file as {file_name}. Run this command again.")
     with claimed(plan.spec.id, missing_folds(plan)):
         if folds := missing_folds(plan):
             _run(plan, folds, listener)
@@ -27,7 +34,7 @@ def execute(plan: Plan, listener: Emit) -> Result:
             say("Already finished.")
     result = Store().get(plan.spec.id)
     assert result is not None
-    return result
+    return rank_again(result)
 
 
 def _run(plan: Plan, folds: list[int], listener: Emit) -> None:
@@ -38,13 +45,18 @@ def _run(plan: Plan, folds: list[int], listener: Emit) -> None:
 
     spec, schedule = plan.spec, preflight(plan, len(folds))
     say(f"{len(folds)} fold(s) to run, {'on Ray' if plan.request.ray else schedule}.")
-    job = Job(spec, plan.info, plan.space, plan.dataset.labelled, plan.splits, schedule.threads)
-    scratches = {fold: workspace_folder() / "scratch" / f"{spec.id}-{fold}" for fold in folds}
+    if plan.request.force:
+        say("If this is interrupted, leave out --force to carry on.")
+    shared_seconds = 0.0
+    if plan.info.head and schedule.devices != ["cpu"] and min(schedule.workers, len(folds)) > 1:
+        shared_seconds = _compute_features(plan, schedule.devices[0]) / len(folds)
+    job = Job(spec, plan.info, plan.space, plan.dataset.labelled, plan.splits, schedule.threads, shared_seconds)
+    scratches, store = {fold: scratch_folder(spec, fold) for fold in folds}, Store()
     with ProgressDisplay(folds, spec.trials) as display:
 
         def emit(event: Event) -> None:
             if isinstance(event, Finished):
-                Store().add(assemble_result(spec, plan.dataset.classes, [event.result]))
+                store.add(assemble_result(spec, plan.dataset.classes, [event.result]))
                 shutil.rmtree(scratches[event.fold], ignore_errors=True)
             display(event)
             listener(event)
@@ -55,3 +67,19 @@ def _run(plan: Plan, folds: list[int], listener: Emit) -> None:
             run_on_ray(job, folds, plan.request, emit)
         else:
             run_locally(job, scratches, schedule, emit)
+
+
+@if_out_of_memory("The GPU ran out of memory for the features. Lower image_size with --set, or give --device cpu.")
+def _compute_features(plan: Plan, device: str) -> float:
+    """Caches a hybrid's features in this process, so that its workers need not share the GPU. Gives the seconds."""
+    from bench.engine.devices import free_unused_memory
+    from bench.methods.hybrid import Hybrid
+
+    started, method = time.perf_counter(), Hybrid(plan.info)
+    context = Context(aug=plan.spec.aug, device=device)
+    try:
+        method.cache_features(plan.dataset.labelled.images, plan.space.extremes(), context)
+    except FloatingPointError as error:
+        raise BenchError(f"On this GPU, {error}. Give --set precision=fp32.") from error
+    free_unused_memory(device)
+    return time.perf_counter() - started

@@ -1,33 +1,57 @@
-"""Which command is running which fold."""
+"""Which command is running which fold. A command holds one lock, however many folds it has."""
 
 import contextlib
+import json
+import time
+import uuid
 from collections.abc import Iterator
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from bench.console import say
-from bench.files import workspace_lock
+from bench.files import workspace_folder, workspace_lock, write_atomically
 from bench.runner.events import fold_name
 
 
 @contextlib.contextmanager
 def claimed(run_id: str, folds: list[int]) -> Iterator[None]:
-    """Holds these folds against other commands. Taken in order, the locks cannot deadlock."""
+    """Holds these folds against other commands. It takes all of them or waits, so commands cannot deadlock."""
+    claim = workspace_folder() / "locks" / f"{run_id}-{uuid.uuid4().hex}.claim"
     with contextlib.ExitStack() as held:
-        for fold in sorted(folds):
-            if is_running(run_id, fold):
-                say(f"Another command is running {fold_name(fold)}; waiting for it.")
-            held.enter_context(_lock(run_id, fold))
+        waiting = False
+        while folds:
+            with workspace_lock(run_id):
+                if not (taken := _folds_of_live_claims(run_id) & set(folds)):
+                    held.callback(running_folds, run_id)  # which clears the claim away, once it is released
+                    held.enter_context(_lock_of(claim))
+                    write_atomically(claim, json.dumps(folds), durable=False)
+                    break
+            if not waiting:
+                say(f"Another command is running {fold_name(min(taken))}; waiting for it.")
+                waiting = True
+            time.sleep(0.2)
         yield
 
 
-def is_running(run_id: str, fold: int) -> bool:
-    try:
-        with _lock(run_id, fold).acquire(blocking=False):
-            return False
-    except Timeout:
-        return True
+def running_folds(run_id: str) -> set[int]:
+    """The folds of this run that some command has claimed."""
+    with workspace_lock(run_id):
+        return _folds_of_live_claims(run_id)
 
 
-def _lock(run_id: str, fold: int) -> FileLock:
-    return workspace_lock(f"{run_id}-{fold}")
+def _folds_of_live_claims(run_id: str) -> set[int]:
+    """A claim whose lock can be taken belongs to a command that has ended or died, and is removed."""
+    folds: set[int] = set()
+    for claim in (workspace_folder() / "locks").glob(f"{run_id}-*.claim"):
+        try:
+            with _lock_of(claim).acquire(blocking=False):
+                claim.unlink()
+            claim.with_suffix(".lock").unlink(missing_ok=True)
+        except Timeout:
+            folds.update(json.loads(claim.read_bytes()))
+    return folds
+
+
+def _lock_of(claim: Path) -> FileLock:
+    return FileLock(claim.with_suffix(".lock"))

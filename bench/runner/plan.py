@@ -1,7 +1,7 @@
 """From a request to a run's spec: every choice resolved, before any work."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import Any
 
 from bench.data.dataset import Dataset, assemble
 from bench.data.protocols import protocol_named
@@ -11,11 +11,15 @@ from bench.data.splits import Split
 from bench.engine import ENGINE_VERSION
 from bench.engine.weight_names import NONE, PRETRAINED, identify
 from bench.errors import BenchError
+from bench.files import user_path
 from bench.hashing import digest
 from bench.methods.lookup import create_method, find_method
+from bench.methods.own_code import imported
 from bench.methods.registry import MethodInfo
 from bench.results.schema import Budget, DataSpec, Scalar, Spec, fold_digest
+from bench.runner.method_names import name_of_file
 from bench.runner.request import Request
+from bench.runner.versions import latest_attempt, method_version
 from bench.tuning.space import Choice, Range, Space
 from bench.tuning.space_files import declared_space, own_space, shipped_space
 
@@ -37,7 +41,7 @@ class Plan:
 
 
 def make_plan(request: Request, scanner: Scanner = scan) -> Plan:
-    info, protocol = find_method(request.method), protocol_named(request.protocol)
+    info, protocol = _named_method(request.method), protocol_named(request.protocol)
     aug = request.aug or info.augs[0]
     if aug not in info.augs:
         raise BenchError(f"{info.name} does not take --aug {aug}. Choose from: {', '.join(info.augs)}.")
@@ -47,17 +51,16 @@ def make_plan(request: Request, scanner: Scanner = scan) -> Plan:
     space, written = usual_space(info, budget), None
     if request.space:
         space, written = own_space(
-            request.space if isinstance(request.space, dict) else Path(request.space), budget, space
+            request.space if isinstance(request.space, dict) else user_path(request.space), budget, space
         )
     space, weights = _with_weights(space.overridden(request.set), info)
     fixed = {name: space.defaults[name] for name in request.set}
     if tuned := sorted(space.tuned.keys() & fixed):
         raise BenchError(f"--set fixes a value, but {tuned[0]} is a range. Put ranges in a --space file.")
     usual_trials = space.trials if space.tuned else 0
-    trials = usual_trials if request.trials is None or not space.tuned else request.trials
-    if space.tuned and not trials and request.trials is None and request.space:
-        raise BenchError(f"{request.space} has ranges, but no trials would try them. Add --trials N.")
+    trials = _trials(request, space, written or {})
     space = replace(space if trials else space.untuned(), trials=trials)
+    info = replace(info, version=method_version(info, space, aug))
 
     dataset = assemble(
         scanner(chosen_source(request.data), _largest_side(space)),
@@ -90,13 +93,37 @@ def make_plan(request: Request, scanner: Scanner = scan) -> Plan:
         skip_bad=request.skip_bad,
         group_copies=not request.ignore_copies,
     )
-    return Plan(request, spec, info, space, weights, dataset, splits, folds)
+    return Plan(request, latest_attempt(spec, folds, force=request.force), info, space, weights, dataset, splits, folds)
+
+
+def _named_method(method: str) -> MethodInfo:
+    info = find_method(method)
+    if info.code and info.code.file:
+        return replace(info, name=f"{name_of_file(info.code.file)}:{method.rpartition(':')[2]}")
+    return info
+
+
+def _trials(request: Request, space: Space, written: dict[str, Any]) -> int:
+    """How many a fold has. Tuning that was asked for and cannot happen is refused. `written` is the user's space."""
+    if request.trials == 0 or not space.params:
+        return 0
+    if space.tuned:
+        if request.space and not (request.trials or space.trials):
+            raise BenchError(f"{request.space} has ranges, but no trials would try them. Add --trials N.")
+        return request.trials or space.trials
+    if request.trials or written.get("trials") or (written.get("metric") and written.get("trials") != 0):
+        raise BenchError(
+            "Tuning was asked for, but every parameter is fixed, by the budget, --set or --space. "
+            "Give a --space file with a range, or --trials 0."
+        )
+    return 0
 
 
 def usual_space(info: MethodInfo, budget: Budget) -> Space:
     if info.space:
         return shipped_space(info.space, budget).overridden(info.defaults)
-    return declared_space(create_method(info).space, budget)
+    with imported(info.code):
+        return declared_space(create_method(info).space, budget)
 
 
 def weight_sources(info: MethodInfo, weights: Scalar) -> list[tuple[str, str]]:
@@ -119,9 +146,9 @@ def _with_weights(space: Space, info: MethodInfo) -> tuple[Space, list[tuple[str
 def _default_budget(request: Request) -> Budget:
     if request.ray:
         raise BenchError("--ray needs an explicit --budget, since the default depends on the machine.")
-    from bench.engine.hardware import choose_devices
+    from bench.engine.devices import choose_devices
 
-    return "quick" if choose_devices(request.device) == ["cpu"] else "standard"
+    return "standard" if choose_devices(request.device)[0].startswith("cuda") else "quick"
 
 
 def _largest_side(space: Space) -> int:

@@ -5,15 +5,17 @@ import os
 from dataclasses import dataclass, replace
 
 import loky
-import psutil
 from pydantic import ValidationError
 
 from bench.console import duration
-from bench.engine.hardware import choose_devices
+from bench.engine.devices import card_memory, choose_devices
 from bench.engine.weights import fetch
 from bench.errors import BenchError, explain
+from bench.memory import usable_memory
 from bench.methods.base import Context, Cost, Method
 from bench.methods.lookup import create_method
+from bench.methods.own_code import imported
+from bench.runner.job import training_part, validation_splits
 from bench.runner.plan import Plan
 
 _WORTH_A_POOL = 40.0
@@ -37,10 +39,35 @@ class Schedule:
 
 
 def preflight(plan: Plan, remaining: int) -> Schedule:
-    request, method = plan.request, create_method(plan.info)
-    if plan.spec.protocol == "open-world" and not method.embeds:
-        raise BenchError(f"open-world classifies by embeddings, and {plan.info.name} has none. Use --protocol cv10.")
+    """Refuses a plan that cannot run, and schedules one that can. `remaining` is the number of folds to run."""
+    request = plan.request
     devices = ["cpu"] if request.ray else choose_devices(request.device)
+    with imported(plan.info.code):
+        method = create_method(plan.info)
+        _check(plan, method)
+        for backbone, weights in plan.weights:
+            fetch(backbone, weights)
+        cost = work = _cost_a_fold(plan, method, devices[0])
+        if method.fits_on_cpu and devices != ["cpu"]:  # a GPU must not leave it fewer workers than it would have had
+            work = _cost_a_fold(plan, method, "cpu")
+    # Sized by the folds asked for, not those left: the thread count must be the same when a run resumes.
+    cores, on_cores = loky.cpu_count(only_physical_cores=True), devices == ["cpu"] or method.fits_on_cpu
+    room = _folds_that_fit(plan, cost, devices)
+    workers = request.workers or min(room, cores if on_cores else len(devices))
+    if not request.workers and work.seconds * len(plan.folds) + work.shared_seconds < _WORTH_A_POOL:
+        workers = 1
+    workers = max(1, min(workers, len(plan.folds)))
+    threads = _threads_asked_for() or (1 if request.ray else max(1, cores // workers))
+    seconds = cost.seconds * math.ceil(remaining / workers) + cost.shared_seconds / workers
+    if method.fits_on_cpu and not cost.card_memory:
+        devices = devices[:1]  # one card computes the features
+    return Schedule(devices, workers, threads, seconds / threads**0.8 if on_cores else seconds)
+
+
+def _check(plan: Plan, method: Method) -> None:
+    spec = plan.spec
+    if spec.protocol == "open-world" and not method.embeds:
+        raise BenchError(f"open-world classifies by embeddings, and {plan.info.name} has none. Use --protocol cv10.")
     for params in plan.space.extremes():
         try:
             method.check(params)
@@ -49,28 +76,45 @@ def preflight(plan: Plan, remaining: int) -> Schedule:
             raise BenchError(
                 f"{plan.info.name} cannot take these values ({reason}). Change --set or --space."
             ) from error
-    for backbone, weights in plan.weights:
-        fetch(backbone, weights)
+    if spec.trials:
+        for fold in plan.folds:
+            validation_splits(spec, method, training_part(spec, plan.dataset.labelled, plan.splits, fold), fold)
 
-    cost = _cost_a_fold(plan, method, devices[0])
+
+def _folds_that_fit(plan: Plan, cost: Cost, devices: list[str]) -> int:
+    """How many folds at a time the machine's memory holds, and the cards'."""
     images = plan.dataset.labelled.images
     needed = cost.memory + _PROCESS_BYTES + 3 * len(images) * images.channels * images.pictures[0][0].nbytes
-    fitting = int(0.85 * psutil.virtual_memory().total // needed)
-    if not fitting and not request.ray:
-        raise BenchError(
-            f"{plan.spec.name} needs about {needed / 1e9:.0f} GB, more than this machine has. Use --set to lower "
-            f"{', '.join(name for name in ('views', 'image_size', 'batch_size') if name in plan.space.params)}"
-            f"{', or --set pooling=avg' * ('pooling' in plan.space.params)}."
-        )
-    # Sized by the folds asked for, not those left: the thread count must be the same when a run resumes.
-    cores, on_cpu = loky.cpu_count(only_physical_cores=True), devices == ["cpu"]
-    workers = request.workers or (min(fitting, cores) if on_cpu else len(devices))
-    if not request.workers and cost.seconds * len(plan.folds) + cost.shared_seconds < _WORTH_A_POOL:
-        workers = 1
-    workers = max(1, min(workers, len(plan.folds)))
-    threads = int(os.environ.get("OMP_NUM_THREADS") or (1 if request.ray else max(1, cores // workers)))
-    seconds = cost.seconds * math.ceil(remaining / workers) + cost.shared_seconds / workers
-    return Schedule(devices, workers, threads, seconds / threads**0.8 if on_cpu else seconds)
+    room = int(0.85 * usable_memory() // needed)
+    if not room and not plan.request.ray:
+        raise _too_large(plan, needed, "this machine has")
+    if devices == ["cpu"] or not cost.card_memory:
+        return room
+    smallest = min(map(card_memory, devices))
+    if not (on_a_card := int(smallest // cost.card_memory)):
+        raise _too_large(plan, cost.card_memory, f"the GPU's {smallest / 1e9:.0f} GB")
+    if min(plan.request.workers or 1, len(plan.folds)) > on_a_card * len(devices):
+        raise BenchError(f"The GPU's memory holds at most {on_a_card * len(devices)} fold(s). Lower --workers.")
+    return min(room, on_a_card * len(devices))
+
+
+def _too_large(plan: Plan, needed: float, limit: str) -> BenchError:
+    names = [name for name in ("views", "image_size", "batch_size") if name in plan.space.params]
+    pooling = ", or --set pooling=avg" if "pooling" in plan.space.params else ""
+    return BenchError(
+        f"{plan.spec.name} needs about {needed / 1e9:.0f} GB, more than {limit}. "
+        f"Use --set to lower {', '.join(names) or 'its size'}{pooling}."
+    )
+
+
+def _threads_asked_for() -> int | None:
+    """OpenMP takes a number for each level of nesting, of which the first is ours."""
+    if not (text := os.environ.get("OMP_NUM_THREADS", "").strip()):
+        return None
+    first = text.partition(",")[0].strip()
+    if not (first.isdecimal() and int(first) > 0):
+        raise BenchError(f"OMP_NUM_THREADS is {text!r}. Set it to a number of threads, such as 4, or unset it.")
+    return int(first)
 
 
 def _cost_a_fold(plan: Plan, method: Method, device: str) -> Cost:
@@ -79,4 +123,5 @@ def _cost_a_fold(plan: Plan, method: Method, device: str) -> Cost:
     costs = [method.cost(params, images, context) for params in plan.space.extremes()]
     trial = method.cost(plan.space.defaults, images, replace(context, trial=True))
     fits = plan.space.trials * _UNPRUNED * (0.75 if method.inner_split == "holdout" else 2)
-    return Cost(costs[0].seconds + trial.seconds * fits, costs[0].shared_seconds, max(cost.memory for cost in costs))
+    # On a GPU only the defaults must fit, since a trial that runs out of memory there fails alone.
+    return replace(costs[0], seconds=costs[0].seconds + trial.seconds * fits, memory=max(c.memory for c in costs))

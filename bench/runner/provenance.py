@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 from pydantic import TypeAdapter
 
-from bench.engine.hardware import Precision, choose_dtype, describe
+from bench.engine.hardware import Precision, choose_dtype, describe, precision_name
 from bench.results.command import command_for
 from bench.results.schema import Provenance, Scalar, Spec
 
@@ -28,7 +28,7 @@ def provenance(spec: Spec, device: str, precision: Scalar) -> Provenance:
         hardware=describe(torch.device(device)),
         device=torch.device(device).type,
         threads=torch.get_num_threads(),
-        precision=str(dtype).removeprefix("torch.") if dtype else None,
+        precision=precision_name(torch.device(device), dtype) if dtype else None,
         command=command_for(spec),
         finished=datetime.now(UTC),
     )

@@ -32,3 +32,4 @@ class Request:
     workers: PositiveInt | None = None
     ray: str | None = None
     track: bool = True
+    force: bool = False

@@ -1,4 +1,7 @@
-"""A connection to MLflow, with the workspace's database made, and mended after a move."""
+"""A connection to MLflow, with the workspace's database made, and mended after a move.
+
+It uses one private function of MLflow's and two of its tables, so pyproject.toml bounds MLflow's version.
+"""
 
 import contextlib
 import sqlite3
@@ -12,7 +15,8 @@ from mlflow.entities import Run, ViewType
 from mlflow.store.db.utils import _initialize_tables
 from sqlalchemy import NullPool, create_engine
 
-from bench.files import cache_folder, workspace_lock, write_atomically
+from bench.files import cache_path, workspace_lock, write_atomically
+from bench.tracking.health import is_mlflow_database
 from bench.tracking.location import artifact_root, database, sqlite_uri
 
 
@@ -40,22 +44,13 @@ def search_all(
 
 def _empty_database() -> bytes:
     """Built aside, since a database whose creator is killed midway never opens, and kept, since it takes seconds."""
-    template = cache_folder() / "mlflow" / f"empty-{mlflow.__version__}.db"
-    if not (template.exists() and _is_sound(template)):
+    name = f"mlflow/empty-{mlflow.__version__}.db"
+    if not is_mlflow_database(cache_path(name), thoroughly=True):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "empty.db"
             _initialize_tables(create_engine(sqlite_uri(path), poolclass=NullPool))
-            write_atomically(template, path.read_bytes())
-    return template.read_bytes()
-
-
-def _is_sound(path: Path) -> bool:
-    try:
-        with contextlib.closing(sqlite3.connect(path)) as connection:
-            whole = connection.execute("PRAGMA integrity_check").fetchone() == ("ok",)
-            return whole and bool(connection.execute("SELECT * FROM alembic_version").fetchone())
-    except sqlite3.DatabaseError:
-        return False
+            write_atomically(cache_path(name, to_write=True), path.read_bytes())
+    return cache_path(name).read_bytes()
 
 
 def _follow_a_move() -> None:

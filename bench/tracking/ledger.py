@@ -15,12 +15,17 @@ def _folder() -> Path:
     return tracking_folder() / "ledger" / digest(server_uri())
 
 
+def _state(result: Result) -> str:
+    """Differs whenever the document does."""
+    return f"{len(result.folds)} {result.requested}" if result.requested else str(len(result.folds))
+
+
 def owe(run_id: str) -> None:
     write_atomically(_folder() / run_id, _OWED)
 
 
 def settle(result: Result) -> None:
-    write_atomically(_folder() / result.id, str(len(result.folds)))
+    write_atomically(_folder() / result.id, _state(result))
 
 
 def owed() -> list[str]:
@@ -30,9 +35,7 @@ def owed() -> list[str]:
 def is_settled(result: Result) -> bool:
     """Only the workspace's own database is taken on trust; a server is asked."""
     with contextlib.suppress(FileNotFoundError):
-        return (
-            not server_uri() and database().exists() and (_folder() / result.id).read_text() == str(len(result.folds))
-        )
+        return not server_uri() and database().exists() and (_folder() / result.id).read_text() == _state(result)
     return False
 
 

@@ -15,7 +15,7 @@ from bench.files import workspace_lock
 from bench.results.command import command_for
 from bench.results.document import merge, parse_result, serialise
 from bench.results.schema import Curves, Fold, Result, Spec, Trial
-from bench.runner.locks import is_running
+from bench.runner.locks import running_folds
 from bench.tracking.client import search_all
 from bench.tracking.location import artifact_root
 
@@ -98,7 +98,7 @@ class Mirror:
     def end_runs(self, parent_status: str) -> None:
         """Ends every run that no command in this workspace is still working on."""
         self._refresh()
-        live = {key for key in self._runs if key != PARENT and is_running(self.spec.id, int(key))}
+        live = self._runs.keys() & set(map(str, running_folds(self.spec.id)))
         for key, run in self._runs.items():
             status = parent_status if key == PARENT else "FINISHED" if LOGGED_TAG in run.data.tags else "KILLED"
             if run.info.status != status and not (key in live or (key == PARENT and live)):
@@ -131,10 +131,13 @@ class Mirror:
     def _mark(self, run: Run, logged: str) -> None:
         self.client.set_tag(run.info.run_id, LOGGED_TAG, logged)
 
-    def _refresh(self) -> None:
-        found = search_all(self.client, [self.experiment], f"tags.`{ID_TAG}` = '{self.spec.id}'", ViewType.ALL)
-        self._runs = {run.data.tags[FOLD_TAG]: run for run in reversed(list(found))}
-        for run in self._runs.values():
+    def _refresh(self, key: str | None = None) -> None:
+        """Reads all of this result's runs again, or only one."""
+        condition = f"tags.`{ID_TAG}` = '{self.spec.id}'" + (f" AND tags.`{FOLD_TAG}` = '{key}'" if key else "")
+        found = search_all(self.client, [self.experiment], condition, ViewType.ALL)
+        runs = {run.data.tags[FOLD_TAG]: run for run in reversed(list(found))}
+        self._runs = self._runs | runs if key else runs
+        for run in runs.values():
             if run.info.lifecycle_stage == "deleted":  # it is wanted again, and a new one would be its twin
                 self.client.restore_run(run.info.run_id)
 
@@ -146,7 +149,7 @@ class Mirror:
             else:
                 name, tags["mlflow.parentRunId"] = f"fold {key}", self._run(PARENT).info.run_id
             with workspace_lock("mlflow"):
-                self._refresh()
+                self._refresh(key)
                 if key not in self._runs:
                     self._runs[key] = self.client.create_run(self.experiment, tags=tags, run_name=name)
         return self._runs[key]

@@ -1,18 +1,43 @@
 """Results, read back from an MLflow server or database."""
 
+from pathlib import Path
+
+import sqlalchemy
 from mlflow.exceptions import MlflowException
 
 from bench.errors import BenchError
 from bench.results.schema import Result
 from bench.tracking.client import connect, search_all
+from bench.tracking.health import is_mlflow_database
 from bench.tracking.mirror import FOLD_TAG, PARENT, stored_result
+
+_DATABASE_SERVERS = ("postgresql", "mysql", "mssql")
 
 
 def pull_results(uri: str) -> list[Result]:
     try:
+        _check_database(uri)
         client = connect(uri)
         experiments = [experiment.experiment_id for experiment in client.search_experiments(max_results=50_000)]
         parents = search_all(client, experiments, f"tags.`{FOLD_TAG}` = '{PARENT}'")
-        return [result for parent in parents if (result := stored_result(client, parent))]
-    except MlflowException as error:
+        results = [result for parent in parents if (result := stored_result(client, parent))]
+    except (MlflowException, sqlalchemy.exc.SQLAlchemyError, ImportError) as error:
         raise BenchError(f"Cannot read from MLflow at {uri}. Check the address, and that the server is up.") from error
+    if not results:
+        raise BenchError(f"MLflow at {uri} holds no results of implant-bench. Check the address.")
+    return results
+
+
+def _check_database(uri: str) -> None:
+    """Given any other database, or none, MLflow would create its tables there."""
+    if uri.startswith("sqlite"):
+        is_mlflows = is_mlflow_database(Path(sqlalchemy.make_url(uri).database or ""), thoroughly=True)
+    elif uri.startswith(_DATABASE_SERVERS):
+        engine = sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool)
+        is_mlflows = sqlalchemy.inspect(engine).has_table("experiments")
+    else:
+        return
+    if not is_mlflows:
+        raise BenchError(
+            f"There is no whole MLflow database at {uri}. Check the path, or import the workspace's folder."
+        )

@@ -12,6 +12,7 @@ from bench.results.schema import Result, Spec
 from bench.results.store import Store
 from bench.runner.events import Event, Finished, Point, Started, TrialEnded
 from bench.tracking import ledger
+from bench.tracking.health import set_aside_if_damaged
 from bench.tracking.location import database, server_uri
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ def open_mirror(spec: Spec) -> "Mirror":
 
 def log_results(results: Iterable[Result], *, interrupted: bool = False) -> None:
     """Logs these, and any that earlier commands could not."""
+    set_aside_if_damaged()
     due = {result.id: result for result in results}
     unlogged = [result for result in due.values() if not (result.missing or ledger.is_settled(result))]
     for run_id in due:
@@ -53,6 +55,7 @@ class LiveTracker:
     """Listens to a run's folds, and logs their curves as they grow."""
 
     def __init__(self, spec: Spec) -> None:
+        set_aside_if_damaged()
         self._spec = spec
         self._mirror: Mirror | None = None
         self._pending: dict[int, list[Value]] = {}

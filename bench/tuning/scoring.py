@@ -1,16 +1,15 @@
 """A trial: one set of parameters, scored on inner splits of a fold's training part."""
 
-import gc
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from bench.data.images import Images, Labelled
 from bench.data.splits import Split, hold_out, k_fold
-from bench.errors import BenchError
+from bench.engine.devices import free_unused_memory
+from bench.errors import BenchError, is_out_of_memory
 from bench.methods.base import Context, Method, Model, PrunedError
 from bench.results.metrics import Predictions, summarise
 from bench.results.schema import Curves, Scalar, Trial, best_of
@@ -43,8 +42,14 @@ class Recorder:
 
 
 def inner_splits(method: Method, train: Labelled, seed: object) -> list[Split]:
+    """The splits of a training part that have images to score, and at least two classes to fit."""
     splits = [hold_out(train, 0.25, seed)] if method.inner_split == "holdout" else k_fold(train, 3, seed)
-    return [(fit, scored) for fit, scored in splits if len(scored)]
+    if usable := [(fit, scored) for fit, scored in splits if len(scored) and len(set(train.labels[fit])) > 1]:
+        return usable
+    raise BenchError(
+        "A training part has too few images or patients to hold some out and still fit two classes, as tuning and "
+        "calibration must. Use more folds or more images; a run can also go untuned, with --trials 0."
+    )
 
 
 def checked_scores(model: Model, images: Images, n_classes: int) -> np.ndarray:
@@ -87,12 +92,14 @@ class InnerValidation:
             outcome = {"state": "complete", "value": round(float(np.mean(scores)), 10)}
         except PrunedError:
             outcome = {"state": "pruned", "value": checks[-1]}
-        except (torch.OutOfMemoryError, FloatingPointError) as error:
-            reason = "out of memory" if isinstance(error, torch.OutOfMemoryError) else str(error)
-            outcome = {"state": "failed", "value": None, "error": reason}
+        except FloatingPointError as error:
+            outcome = {"state": "failed", "value": None, "error": str(error)}
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+            outcome = {"state": "failed", "value": None, "error": "out of memory"}
         if outcome["state"] == "failed":
-            gc.collect()
-            torch.cuda.empty_cache()
+            free_unused_memory(self.context.device)
         details = {"number": number, "params": params, "checks": checks, "curves": recorder.curves}
         return Trial.model_validate(outcome | details | {"seconds": recorder.seconds})
 

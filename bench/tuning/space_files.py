@@ -9,9 +9,10 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 
 from bench.engine.weight_names import PRETRAINED
 from bench.errors import BenchError, explain
-from bench.files import read_yaml
+from bench.files import user_path
 from bench.results.schema import Budget
 from bench.tuning.space import Space, TuningMetric, parse_parameter
+from bench.yaml_files import read_yaml
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the folder inside the package; a checkout has it beside the package.
@@ -46,10 +47,13 @@ def declared_space(params: Mapping[str, Any], budget: Budget) -> Space:
 
 
 def own_space(source: _Source, budget: Budget, usual: Space) -> tuple[Space, dict[str, Any]]:
-    """The space in which only what the file names is tuned, and the file's content for this budget."""
+    """The space in which only what the file names is tuned, and the file's content for this budget.
+
+    A file that names no parameter, and so only sets the metric or the trials, keeps the usual ranges.
+    """
     section, path = _flattened(source, budget), _name(source)
     try:
-        space = _with_options(usual.untuned().overridden(section.params), section)
+        space = _with_options(usual.untuned().overridden(section.params) if section.params else usual, section)
     except BenchError as error:
         raise BenchError(f"{path}: {error}") from error
     if "weights" in section.params and section.params["weights"] != PRETRAINED:
@@ -64,9 +68,7 @@ def _with_options(space: Space, section: _Section) -> Space:
 
 def _flattened(source: _Source, budget: Budget) -> _Section:
     """A budget's values win over general ones, and among either a file's win over those that it extends."""
-    files = [_read(source)]
-    while files[0].extends:
-        files.insert(0, _read(SHIPPED / f"{files[0].extends}.yaml"))
+    files = _with_those_extended(source)
     merged = _Section()
     for section in (*files, *(file.budgets[budget] for file in files if budget in file.budgets)):
         options = section.model_dump(include={"trials", "metric"}, exclude_none=True)
@@ -74,6 +76,23 @@ def _flattened(source: _Source, budget: Budget) -> _Section:
     # A file's own parameters are sampled last, so DRE-Net's backbones draw what they would draw alone.
     order = [name for file in files for part in (file, file.budgets.get(budget, file)) for name in part.params]
     return merged.model_copy(update={"params": {name: merged.params[name] for name in order}})
+
+
+def _with_those_extended(source: _Source) -> list[_File]:
+    """The file last, and before each file the one that it extends."""
+    files, seen = [_read(source)], [source.resolve()] if isinstance(source, Path) else []
+    while name := files[0].extends:
+        beside = (seen[-1].parent if seen else Path()) / user_path(name)
+        candidates = [SHIPPED / f"{name}.yaml", beside, Path(f"{beside}.yaml"), SHIPPED / name]
+        path = next((path.resolve() for path in candidates if path.is_file()), None)
+        if path is None:
+            shipped = ", ".join(sorted(path.stem for path in SHIPPED.glob("*.yaml")))
+            raise BenchError(f"{_name(source)} extends {name}, which is no file beside it, nor one of: {shipped}.")
+        if path in seen:
+            raise BenchError(f"{path} extends itself. Remove an `extends`, or name another file.")
+        seen.append(path)
+        files.insert(0, _read(path))
+    return files
 
 
 def _name(source: _Source) -> str:
@@ -86,5 +105,5 @@ def _read(source: _Source) -> _File:
     except ValidationError as error:
         raise BenchError(
             f"{_name(source)} is not a valid search space ({explain(error)}). "
-            "It takes `params`, and may have `metric`, `trials` and `budgets`."
+            "It takes `params`, and may have `metric`, `trials`, `budgets` and `extends`."
         ) from error

@@ -1,3 +1,4 @@
+import shlex
 import shutil
 
 import pytest
@@ -18,10 +19,20 @@ def test_the_download_is_verified_cached_and_mended(xrays, start_afresh, monkeyp
     assert load("uci").name == "shoulder-implants"
 
 
-@pytest.mark.parametrize(("name", "cause"), [("other.zip", "does not hold"), ("absent.zip", "Cannot download")])
-def test_a_bad_download_is_refused_and_not_kept(small, start_afresh, monkeypatch, tmp_path, name, cause):
-    folder = start_afresh("user")
+def test_an_archive_of_other_images_is_kept_and_runs_as_the_message_says(small, start_afresh, monkeypatch, tmp_path):
+    start_afresh("a user")
     shutil.make_archive("other", "zip", small)
+    with file_server(tmp_path) as address, pytest.raises(BenchError, match="does not hold the 597") as refusal:
+        monkeypatch.setenv("BENCH_UCI_URL", f"{address}/other.zip")
+        load("uci")
+    (kept,) = shlex.split(str(refusal.value).partition("--data")[2])
+    assert load(kept).digest == load(small).digest
+
+
+@pytest.mark.parametrize(("name", "cause"), [("page.html", "does not hold a zip"), ("absent.zip", "Cannot download")])
+def test_a_bad_download_is_refused_and_not_kept(start_afresh, monkeypatch, tmp_path, name, cause):
+    folder = start_afresh("user")
+    (tmp_path / "page.html").write_text("Please sign in.")
     with file_server(tmp_path) as address:
         monkeypatch.setenv("BENCH_UCI_URL", f"{address}/{name}")
         with pytest.raises(BenchError, match=f"{cause}.*--data"):

@@ -12,7 +12,7 @@ from bench.engine.loop import draw_epoch
 
 def test_ria_is_the_original_and_torchvisions_36_rotations():
     image = torch.rand(1, 3, 50, 50, generator=torch.Generator().manual_seed(0))
-    maps = torch.from_numpy(training_views("ria", ["a"], epochs=13, seed=0)[0])
+    maps = torch.from_numpy(training_views("ria", ["a"], 37, epochs=13, seed=0)[0])
     expected = torch.cat([rotate(image, angle, InterpolationMode.BILINEAR) for angle in range(0, 361, 10)])
     torch.testing.assert_close(warp(image.expand(37, -1, -1, -1), maps), expected, atol=1e-4, rtol=0)
 
@@ -38,7 +38,7 @@ def test_fixed_views_depend_on_the_image_alone(aug):
 
 
 def test_random_views_are_fresh_each_epoch_and_keep_their_ranges():
-    maps = training_views("random", ["a"], epochs=500, seed=0)[0]
+    maps = training_views("random", ["a"], 12, epochs=500, seed=0)[0]
     angles = np.degrees(np.arctan2(maps[:, 1, 0], maps[:, 0, 0]))
     shifts = np.linalg.solve(maps[:, :, :2], maps[:, :, 2:]) / 2
     assert len(set(angles)) == 500

@@ -61,9 +61,14 @@ def test_the_entry_unused_for_longest_goes_first(start_afresh, monkeypatch):
     start_afresh("cache")
     monkeypatch.setenv("BENCH_CACHE_GB", "0.00001")
     cache = Cache()
-    for age, key in enumerate(("aa", "bb")):
+    first, second, third = "a" * 16, "b" * 16, "c" * 16
+    (mine := cache.folder / "aa" / "notes.txt").parent.mkdir(parents=True)
+    mine.write_text("not the cache's")
+    os.utime(mine, (0, 0))
+    for age, key in enumerate((first, second), 1):
         cache.put(key, {"x": torch.zeros(1000)})
-        os.utime(cache.folder / key / key, (age, age))
-    cache.get("aa")
-    cache.put("cc", {"x": torch.zeros(1000)})
-    assert [key in cache for key in ("aa", "bb", "cc")] == [True, False, True]
+        os.utime(cache.folder / key[:2] / key, (age, age))
+    cache.get(first)
+    cache.put(third, {"x": torch.zeros(1000)})
+    assert [key in cache for key in (first, second, third)] == [True, False, True]
+    assert mine.exists()

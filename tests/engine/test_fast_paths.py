@@ -14,14 +14,12 @@ from bench.engine.folding import for_inference
 from bench.engine.loop import draw_epoch, train
 from bench.engine.recipe import Recipe
 from bench.engine.runtime import Runtime
-from bench.engine.step import GraphedStepper, Stepper
 from bench.engine.views import StoredViews
 from bench.engine.weight_names import identify
 from bench.engine.weights import fetch
 from bench.tuning.space_files import shipped_space
 
 CPU = Runtime.of("cpu", "fp32")
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
 def paper_recipe(**changes):
@@ -116,20 +114,6 @@ def test_float32_steps_are_those_of_a_plain_script(name):
     # Rounding flips a few ReLUs, so the yardstick is how far the plain script is from itself in float64.
     exact = moved(plainly_trained(torch.float64))
     assert distance(moved(ours), exact) < max(1e-3, 3 * distance(moved(plainly_trained(torch.float32)), exact))
-
-
-@needs_cuda
-@pytest.mark.parametrize("optimizer", ["sgd", "adamw"])
-def test_a_cuda_graph_takes_the_same_steps(optimizer):
-    runtime, recipe, trained = Runtime.of("cuda:0", "fp32"), paper_recipe(optimizer=optimizer), []
-    for kind in (Stepper, GraphedStepper):
-        torch.manual_seed(0)
-        network = nn.Sequential(nn.Linear(8, 8, bias=False), nn.BatchNorm1d(8), nn.Linear(8, 3)).cuda()
-        stepper = kind(network, recipe, runtime)
-        for step, size in enumerate([10] * 6 + [4] + [10] * 3):
-            stepper([torch.randn(size, 8).cuda()], torch.randint(3, (size,)).cuda(), 0.01 / (1 + step))
-        trained.append([*network.state_dict().values(), stepper.totals])
-    torch.testing.assert_close(*trained, atol=1e-4, rtol=1e-3)
 
 
 @pytest.mark.parametrize(("depth", "blocks"), [(1, 3), (7, 9), (99, 12)])

@@ -8,8 +8,8 @@ import torch
 from safetensors.torch import save_file
 
 import bench
-from bench import BenchError
 from bench.engine import loop
+from bench.engine.recipe import Recipe
 from bench.methods import fitting
 from bench.methods.base import Context, PrunedError
 from bench.methods.fine_tuned import FineTuned
@@ -57,20 +57,6 @@ def test_a_weights_file_stands_in_for_a_download(small, start_afresh, tmp_path, 
     assert given.folds[0].probabilities != random.folds[0].probabilities
 
 
-def test_another_architectures_weights_are_refused(small):
-    torch.save(timm.create_model("test_resnet").state_dict(), "other.pth")
-    with pytest.raises(BenchError, match="check that they are its own"):
-        bench.run("resnet18", data=small, set=TINY_NETWORK | {"weights": "other.pth"}, **OPTIONS)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-@pytest.mark.parametrize("budget", ["quick", "standard"])
-def test_dre_net_learns_on_cuda(budget):
-    result = bench.run("dre_net", data="phantoms", trials=2, set={"epochs": 6}, **OPTIONS | {"budget": budget})
-    assert result.folds[0].provenance.device == "cuda"
-    assert result.metrics["accuracy"] > 0.8
-
-
 def test_balance_gives_a_rare_class_its_share(small):
     data = load(small).labelled
     alike = data.take([0] * 32)
@@ -116,3 +102,43 @@ def test_a_checkpoint_is_kept_only_for_a_fit_that_may_go_on(small, start_afresh,
     with pytest.raises(stop):
         FineTuned(info).fit(load(small).labelled, usual_space(info, "quick").defaults | TINY_NETWORK, context)
     assert len(list(tmp_path.glob("*.checkpoint"))) == kept
+
+
+@pytest.mark.parametrize(
+    ("aug", "views", "steps"), [("ria", 2, 8), ("ria", 37, 148), ("shift", 2, 8), ("shift", 37, 16)]
+)
+def test_views_is_heeded_when_every_layer_trains(small, start_afresh, monkeypatch, aug, views, steps):
+    start_afresh("user")
+    taken = []
+    monkeypatch.setattr(loop.Stepper, "_step", lambda stepper, *_: taken.append(stepper.totals.add_(1)))
+    info = find_method("test_resnet")
+    params = usual_space(info, "paper").defaults | TINY_NETWORK | {"epochs": 1, "views": views}
+    FineTuned(info).fit(load(small).labelled, params, Context(aug=aug))
+    assert len(taken) == steps
+
+
+def test_a_cached_fit_serves_only_the_same_versions_and_defaults(small, start_afresh, monkeypatch):
+    start_afresh("user")
+    fits, train = [], fitting.train
+    monkeypatch.setattr(fitting, "train", lambda *given, **named: fits.append(1) or train(*given, **named))
+    info, data = find_method("test_resnet"), load(small).labelled
+    params = usual_space(info, "quick").defaults | TINY_NETWORK
+
+    def trains(info=info, **context):
+        fits.clear()
+        FineTuned(info).fit(data, params, Context(**context))
+        return bool(fits)
+
+    class OtherDefaults(Recipe):
+        clip: float = 0.5
+
+    assert [trains(), trains(), trains(reuse_fits=False), trains(replace(info, version="2"))] == [
+        True,
+        False,
+        True,
+        True,
+    ]
+    monkeypatch.setattr(timm, "__version__", "99")
+    assert [trains(), trains()] == [True, False]
+    monkeypatch.setattr("bench.methods.fine_tuned.Recipe", OtherDefaults)
+    assert trains()

@@ -21,7 +21,7 @@ from measure import Measured, measure
 from PIL import Image
 
 import bench
-from bench.files import cache_folder
+from bench.files import cache_path
 from bench.results.store import Store
 
 HERE = Path(__file__).resolve().parent
@@ -39,7 +39,7 @@ NO_BF16 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENA
 def cold(**variables):
     """An environment with a new workspace, and a cache that holds only weights."""
     with tempfile.TemporaryDirectory() as folder:
-        shutil.copytree(cache_folder() / "weights", f"{folder}/cache/weights")
+        shutil.copytree(cache_path("weights"), f"{folder}/cache/weights")
         yield os.environ | {"BENCH_HOME": f"{folder}/home", "BENCH_CACHE": f"{folder}/cache", **variables}
 
 

@@ -10,7 +10,8 @@ import time
 
 from bench.data.dataset import assemble
 from bench.data.scan import scan
-from bench.engine.hardware import choose_devices, keep_freed_memory
+from bench.engine.devices import choose_devices
+from bench.engine.hardware import keep_freed_memory
 from bench.engine.recipe import Recipe
 from bench.engine.runtime import Runtime
 from bench.methods.base import Context
@@ -30,7 +31,7 @@ def fit_seconds(name, data, aug, **changes):
     recipe, ended = Recipe(**shipped_space("fine_tuned", "paper").defaults | changes), []
     context = Context(aug, os.getpid(), DEVICE, report=lambda *_: ended.append(time.perf_counter()))
     started = time.perf_counter()
-    fine_tune([(f"{name}.tv_in1k",) * 2], data, recipe, context)
+    fine_tune([(f"{name}.tv_in1k",) * 2], data, recipe, context, "1")
     return ended[0] - started
 
 

@@ -18,7 +18,7 @@ import bench
 from bench.data.entry import Entry
 from bench.data.queries import list_inputs, read_queries
 from bench.data.splits import hold_out
-from bench.engine.hardware import choose_devices
+from bench.engine.devices import choose_devices
 from bench.methods.base import Context
 from bench.methods.lookup import create_method
 from bench.models.known import Known

@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import numpy as np
@@ -7,6 +8,9 @@ from scipy import stats
 import bench
 from bench import BenchError
 from bench.results.bootstrap import accuracy_interval, class_mean_intervals, difference_interval, fold_mean_interval
+from bench.results.comparison import adjusted_p, compare_rows
+from bench.results.document import assemble_result
+from bench.results.metrics import Predictions, summarise
 from bench.results.rows import find_row, rows_of
 from bench.results.store import Store
 from helpers import cli, made_up_result
@@ -109,3 +113,47 @@ def test_a_name_passes_over_other_split_seeds_and_the_open_world():
     assert found == [usual, reseeded, opened]
     stored(usual, reseeded)
     assert cli("status").stdout.count("cv10, split 7") == 1
+
+
+def test_numbered_versions_decide_which_code_is_newest_whenever_it_finished():
+    order = [{}, {"method_version": "1.1"}, {"method_version": "2"}, {"method_version": "10"}, {"engine_version": 2}]
+    runs = [made_up_result(folds=2, day=9 - number, **version) for number, version in enumerate(order)]
+    assert [rows_of(runs[: count + 1])[0].runs for count in range(len(runs))] == [(run,) for run in runs]
+
+
+def result_of(method, protocol, folds):
+    """Each fold is a list of patients, and each patient a number of images and whether they are all right."""
+    template, made, patients = (
+        made_up_result(method, folds=len(folds), size=2, protocol=protocol),
+        [],
+        itertools.count(),
+    )
+    for fold, outcomes in zip(template.folds, folds, strict=True):
+        sizes, right = np.array(outcomes).T
+        groups, predicted = np.repeat([next(patients) for _ in sizes], sizes), np.repeat(1 - right, sizes)
+        metrics = summarise(Predictions(np.zeros_like(predicted), predicted, None, 4))
+        columns = {"groups": groups.tolist(), "labels": [0] * len(groups), "predicted": predicted.tolist()}
+        unused = {"images": fold.images[:1] * len(groups), "probabilities": None, "predicted_inclusive": None}
+        made.append(fold.model_copy(update=columns | {"metrics": metrics} | unused))
+    return assemble_result(template.spec, template.classes, made)
+
+
+def opposites(protocol, folds):
+    """Row a, and a row b that is right just where a is wrong."""
+    flipped = [[(size, 1 - right) for size, right in fold] for fold in folds]
+    return [rows_of([result_of(name, protocol, its)])[0] for name, its in (("a", folds), ("b", flipped))]
+
+
+MISLEADING = {
+    "holdout": [[(30, 1), *[(1, 0)] * 20]],
+    "cv10": [[(400, 1), *[(1, 0)] * 9], *[[(1, 0)] * (10 + fold) for fold in range(9)]],
+    "5x2cv": [[(1, 0)] * 20, [(1, 0)] * 19 + [(1, 1)], *[[(1, 1)] * 20] * 8],
+}
+
+
+@pytest.mark.parametrize("protocol", MISLEADING)
+def test_no_row_is_called_more_accurate_on_evidence_that_favours_the_other(protocol):
+    one, other = opposites(protocol, MISLEADING[protocol])
+    assert one.accuracy > other.accuracy
+    assert "are not distinguished" in compare_rows(one, other).verdict
+    assert adjusted_p([(one, other)])[0] > 0.05

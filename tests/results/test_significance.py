@@ -44,7 +44,13 @@ def test_the_corrected_test_and_the_posterior_are_baycomps(seed, folds):
 @given(st.integers(0, 60), st.integers(0, 60))
 def test_the_sign_test_is_statsmodels_exact_mcnemar(wins, losses):
     differences = np.repeat([1, -1, 0], [wins, losses, 9])
-    assert ours.sign_test(differences).p == pytest.approx(mcnemar([[9, wins], [losses, 0]], exact=True).pvalue)
+    assert ours.sign_flip_test(differences).p == pytest.approx(mcnemar([[9, wins], [losses, 0]], exact=True).pvalue)
+
+
+@given(st.lists(st.integers(-9, 9), min_size=2, max_size=10))
+def test_with_patients_of_several_images_it_is_scipys_exact_permutation_test(differences):
+    theirs = stats.permutation_test([differences], np.sum, permutation_type="samples", n_resamples=np.inf)
+    assert ours.sign_flip_test(np.array(differences)).p == pytest.approx(theirs.pvalue)
 
 
 @settings(max_examples=10)  # the oracle collects garbage at each call
@@ -63,7 +69,7 @@ def test_equal_rows_and_zero_variance():
     equal, constant = np.zeros(10), np.full(10, 0.9) - 0.85
     for test in (ours.corrected_t_test, ours.five_by_two_test, lambda values: ours.pooled_t_test(values, equal)):
         assert test(equal) is test(constant) is None
-    assert ours.sign_test(equal).p == 1
+    assert ours.sign_flip_test(equal.astype(int)).p == 1
     assert ours.correlated_posterior(equal) == (0, 1, 0)
     assert ours.correlated_posterior(constant) == (0, 0, 1)
 

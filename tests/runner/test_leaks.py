@@ -80,8 +80,8 @@ def test_no_part_of_dre_net_is_scored_on_images_that_it_was_fitted_on(small, sta
     fine_tune, train_head, scores = dre_net.fine_tune, dre_net.train_network, network.Network.scores
     features, fitted_on, scored = network.Network.features, {}, []
 
-    def spy_on_backbone(backbones, data, recipe, context):
-        tuned = fine_tune(backbones, data, recipe, context)
+    def spy_on_backbone(backbones, data, *rest):
+        tuned = fine_tune(backbones, data, *rest)
         fitted_on[tuned.layers[0]] = set(data.images.ids)
         return tuned
 

@@ -37,7 +37,11 @@ def test_the_documented_suite_is_valid():
         ("method: majority", "list of runs"),
         ("- {method: majority, tirals: 3}", "run 1: tirals"),
         ("- {aug: ria}", "method"),
+        ("- {method: majority, seed: []}", "seed is an empty list"),
+        ("- {method: majority, split-seed: 1, split_seed: 2}", "given twice"),
+        (f"- {{method: majority, seed: &many {list(range(3000))}, split_seed: *many}}", "limit of 10,000 runs"),
     ],
+    ids=lambda text: text[:40],
 )
 def test_a_faulty_suite_is_refused_before_any_run(text, cause):
     Path("suite.yaml").write_text(text)

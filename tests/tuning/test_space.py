@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 
 from bench import BenchError
+from bench.runner.plan import make_plan
+from bench.runner.request import Request
 from bench.tuning.space import Range
 from bench.tuning.space_files import SHIPPED, own_space, shipped_space
 from helpers import code_blocks
@@ -59,3 +61,43 @@ def test_set_values_take_their_parameters_types():
     given = {"C": "1e-3", "max_iter": "5", "normalise": "True", "class_weight": "none", "weights": "none"}
     defaults = shipped_space("lr", "quick").overridden(given).defaults
     assert [defaults[name] for name in given] == [0.001, 5, True, None, "none"]
+
+
+def test_a_space_extends_a_file_beside_it_or_a_shipped_one():
+    Path("spaces").mkdir()
+    Path("spaces/base.yaml").write_text("extends: fine_tuned.yaml\nparams: {momentum: 0.5}")
+    space = own("extends: spaces/base.yaml\nparams: {max_steps: 3}")
+    assert (space.defaults["momentum"], space.defaults["max_steps"]) == (0.5, 3) and "lr" in space.tuned
+    Path("spaces/base.yaml").write_text("extends: ../space")
+    for name, cause in (
+        ("space.yaml", "extends itself"),
+        ("spaces/base", "extends itself"),
+        ("absent", "no file beside"),
+    ):
+        with pytest.raises(BenchError, match=cause):
+            own(f"extends: {name}")
+
+
+@pytest.mark.parametrize(("trials", "expected"), [(None, 20), (3, 3)])
+def test_a_file_with_only_a_metric_tunes_the_usual_ranges_by_it(small, trials, expected):
+    Path("space.yaml").write_text("metric: macro_f1")
+    usual, own = (
+        make_plan(Request("resnet18_lr", None, small, "cv2", "quick", trials, space=space)).spec
+        for space in (None, "space.yaml")
+    )
+    assert (own.metric, own.trials, own.space) == ("macro_f1", expected, usual.space)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"budget": "paper", "trials": 5},
+        {"budget": "paper", "space": {"metric": "macro_f1"}},
+        {"trials": 5, "space": {"params": {"C": 1}}},
+        {"space": {"trials": 5, "params": {"C": 1}}},
+        {"trials": 5, "set": {"C": 1, "pooling": "avg", "class_weight": None}},
+    ],
+)
+def test_tuning_that_was_asked_for_and_cannot_happen_is_refused(small, options):
+    with pytest.raises(BenchError, match="every parameter is fixed"):
+        make_plan(Request("resnet18_lr", data=small, protocol="cv2", **{"budget": "quick"} | options))
