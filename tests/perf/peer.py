@@ -16,7 +16,7 @@ from measure import measure
 
 import bench
 from bench.data.sources import chosen_source
-from bench.results.significance import sign_test
+from bench.results.significance import sign_flip_test
 from bench.runner.plan import make_plan
 from bench.runner.request import Request
 
@@ -54,7 +54,7 @@ def main():
     for times in map(float, given.times.split(",")):
         runs = [peer(given.python, plan, fold.fold, times * wall) for fold in folds]
         theirs, seconds = np.concatenate([right for right, _ in runs]), sum(seconds for _, seconds in runs)
-        p = sign_test(ours.astype(int) - theirs).p
+        p = sign_flip_test(ours.astype(int) - theirs).p
         by_fold = ", ".join(f"{right.mean():.1%}" for right, _ in runs)
         print(
             f"peer, given {times:g}×: {theirs.mean():.1%} ({by_fold}) in {seconds:.0f} s; McNemar p {p:.2g}", flush=True
