@@ -4,29 +4,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bench.api.analysis import compare as compare
-    from bench.api.analysis import export as export
-    from bench.api.checking import check as check
-    from bench.api.demonstration import demo as demo
-    from bench.api.fitting import fit as fit
-    from bench.api.listing import list_methods as list_methods
-    from bench.api.predicting import enroll as enroll
-    from bench.api.predicting import predict as predict
-    from bench.api.publishing import leaderboard as leaderboard
-    from bench.api.running import dry_run as dry_run
-    from bench.api.running import learning_curve as learning_curve
-    from bench.api.running import run as run
+    from bench.api.checks import check as check
+    from bench.api.leaderboards import leaderboard as leaderboard
+    from bench.api.models import fit as fit
+    from bench.api.predictions import enroll as enroll
+    from bench.api.predictions import predict as predict
+    from bench.api.results import import_results as import_results
+    from bench.api.results import status as status
+    from bench.api.results import ui as ui
+    from bench.api.rows import compare as compare
+    from bench.api.rows import export as export
+    from bench.api.runs import dry_run as dry_run
+    from bench.api.runs import learning_curve as learning_curve
+    from bench.api.runs import run as run
+    from bench.api.suites import demo as demo
     from bench.api.suites import fetch as fetch
     from bench.api.suites import suite as suite
-    from bench.api.viewing import ui as ui
-    from bench.api.workspace import import_results as import_results
-    from bench.api.workspace import status as status
     from bench.data.images import Images as Images
     from bench.data.images import Labelled as Labelled
     from bench.errors import BenchError as BenchError
     from bench.methods.base import Context as Context
     from bench.methods.base import Method as Method
     from bench.methods.base import Model as Model
+    from bench.methods.registry import list_methods as list_methods
     from bench.results.schema import Result as Result
 
 # Imported on first use, so that a command loads only what it needs.

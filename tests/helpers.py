@@ -16,8 +16,8 @@ import pydicom
 
 from bench.data.dataset import assemble
 from bench.data.images import Images, Labelled
-from bench.data.phantoms import DESIGNS, phantom
 from bench.data.scan import scan
+from bench.data.sources.phantoms import DESIGNS, phantom
 from bench.hashing import digest
 from bench.results.document import assemble_result
 from bench.results.metrics import Predictions, summarise

@@ -5,17 +5,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from bench.api.running import dry_run_request, run_request
+from bench.api.leaderboards import Leaderboard, leaderboard
+from bench.api.runs import dry_run_request, run_request
 from bench.console import say
 from bench.data.scan import scan
-from bench.data.sources import chosen_source, list_source
-from bench.engine.weight_names import PRETRAINED
+from bench.data.sources import download as uci
+from bench.data.sources.lookup import chosen_source, list_source
+from bench.engine.backbones.weights import PRETRAINED
 from bench.errors import BenchError
+from bench.files import workspace_folder
 from bench.methods.lookup import find_method
 from bench.results.schema import Result
 from bench.runner.plan import weight_sources
-from bench.runner.request import Request
-from bench.runner.suite_files import SHIPPED, read_suite
+from bench.runner.request import SHIPPED, Request, read_suite
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def suite(name: str | Path, *, dry_run: bool = False, **options: Any) -> SuiteRe
 
 def fetch(*names: str, data: str | Path | None = None) -> None:
     """Put the data and weights of these suites or methods in the cache, for nodes without a network."""
-    from bench.engine import weights
+    from bench.engine.backbones import weight_files as weights
 
     requests = []
     for name in names:
@@ -65,3 +67,17 @@ def fetch(*names: str, data: str | Path | None = None) -> None:
             failures.append(str(error))
     if failures:
         raise BenchError("\n".join(failures))
+
+
+def demo(*, data: str | Path | None = None) -> Leaderboard:
+    """A small tuned benchmark and its leaderboard. If the X-rays cannot be downloaded, it uses phantoms."""
+    source = chosen_source(data)
+    if source == "uci":
+        try:
+            uci.archive()
+        except uci.DownloadError as error:
+            say(f"{error}\nThe demo goes on with generated phantoms. Its scores say nothing about real X-rays.")
+            source = "phantoms"
+    results = [run_request(request) for request in read_suite("demo", {"data": source})]
+    dataset = results[0].spec.data.name
+    return leaderboard(workspace_folder() / "demo" / dataset, dataset=dataset)

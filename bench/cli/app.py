@@ -1,7 +1,9 @@
 """The `bench` command. Each subcommand imports what it needs, so that help is instant."""
 
 import errno
+import signal
 import sys
+import threading
 from typing import Annotated
 
 import typer
@@ -11,7 +13,6 @@ import bench
 from bench.cli import models
 from bench.cli import options as o
 from bench.cli.output import print_json, print_table
-from bench.cli.signals import stop_tidily_on_signals
 from bench.errors import BenchError, if_out_of_memory
 
 app = typer.Typer(
@@ -238,3 +239,16 @@ def main() -> None:
         else:
             raise
         sys.exit(2)
+
+
+def stop_tidily_on_signals() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is as tidy as Ctrl-C
+    sys.unraisablehook = _repeat_a_lost_interrupt
+
+
+def _repeat_a_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops an exception that is raised inside a finaliser, and the run would go on."""
+    if isinstance(lost.exc_value, KeyboardInterrupt):
+        threading.Timer(0.05, signal.raise_signal, [signal.SIGTERM]).start()  # at once, it would be lost here
+    else:
+        sys.__unraisablehook__(lost)

@@ -10,10 +10,10 @@ from bench.results.rows import rows_of
 from bench.results.schema import Result
 
 if TYPE_CHECKING:
-    from bench.api.checking import CheckReport
-    from bench.api.predicting import PredictionReport
-    from bench.api.publishing import Leaderboard
-    from bench.api.saving import Saved
+    from bench.api.checks import CheckReport
+    from bench.api.leaderboards import Leaderboard
+    from bench.api.models import Saved
+    from bench.api.predictions import PredictionReport
     from bench.results.comparison import Comparison
 
 _SIZES_SHOWN = 5

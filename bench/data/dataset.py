@@ -1,13 +1,14 @@
 """A scan, made ready for a protocol."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from bench.data.groups import number_groups
 from bench.data.images import Images, Labelled
 from bench.data.scan import Picture, Scan
+from bench.data.sets import Sets
 from bench.errors import BenchError
 from bench.hashing import digest, digest_bytes
 
@@ -121,3 +122,15 @@ def _labelled(pictures: list[Picture], classes: list[str], groups: np.ndarray) -
     _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
     renumbered = np.argsort(np.argsort(first))[inverse]  # as if the images left out had never been there
     return Labelled(images, np.array([classes.index(p.label) for p in pictures]), renumbered, len(classes))
+
+
+def number_groups(pictures: Sequence[Picture], copies: Iterable[list[int]]) -> np.ndarray:
+    """A number for each picture's group, in the order of the pictures, so that names leave no trace."""
+    sharing: dict[tuple[str, str], list[int]] = {}
+    for index, picture in enumerate(pictures):
+        for link in (("file", picture.file_id), *(("patient", name) for name in picture.patients)):
+            sharing.setdefault(link, []).append(index)
+    sets = Sets(len(pictures))
+    for members in (*sharing.values(), *copies):
+        sets.join(members)
+    return np.unique(sets.roots, return_inverse=True)[1]

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from bench.data.entry import Entry, read_file
 from bench.data.images import Images
-from bench.data.layout import label_in_name
 from bench.data.limits import check_count
 from bench.data.scan import open_entries
-from bench.data.sources import MANIFEST_SUFFIXES, NAMED_SOURCES, list_source
+from bench.data.sources.entries import Entry, read_file
+from bench.data.sources.layout import label_in_name
+from bench.data.sources.lookup import MANIFEST_SUFFIXES, NAMED_SOURCES, list_source
 from bench.errors import BenchError
 from bench.files import user_path
 from bench.hashing import digest_bytes

@@ -12,9 +12,9 @@ import numpy as np
 from PIL import Image
 
 from bench.data.copies import THUMBNAIL, near_copies
-from bench.data.decode import decode, square
-from bench.data.entry import Entry, tidy
-from bench.data.sources import list_source
+from bench.data.decoding.bitmaps import decode, square
+from bench.data.sources.entries import Entry, tidy
+from bench.data.sources.lookup import list_source
 from bench.errors import BenchError
 from bench.hashing import digest, digest_bytes
 from bench.memory import usable_memory

@@ -11,10 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from bench.data.images import Images
-from bench.engine.augment import IDENTITY, NEAREST_FILL, Aug, warp
+from bench.engine.augmentation import IDENTITY, NEAREST_FILL, Aug, warp
 from bench.engine.cache import Cache
-from bench.engine.hardware import memory_format
-from bench.engine.runtime import Runtime
+from bench.engine.runtime import Runtime, memory_format
 from bench.hashing import digest, digest_bytes
 
 

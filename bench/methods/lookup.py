@@ -7,8 +7,8 @@ from dataclasses import replace
 from bench.errors import BenchError, unknown
 from bench.files import read_regular, user_path
 from bench.methods.base import Method
-from bench.methods.own_code import OwnCode
-from bench.methods.own_version import fix_version
+from bench.methods.own.code import OwnCode
+from bench.methods.own.version import fix_version
 from bench.methods.registry import BACKBONES, BUILT_IN, HEADS, MethodInfo, fine_tuned, hybrid, registered
 
 

@@ -5,7 +5,7 @@ from importlib.metadata import entry_points
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from bench.methods.own_code import OwnCode
+    from bench.methods.own.code import OwnCode
 
 ENTRY_POINT_GROUP = "implant_bench.methods"
 SULTAN, SIVARI, OURS = "Sultan 2021", "Sivari 2022", "this project"
@@ -51,14 +51,14 @@ class MethodInfo:
 
 def fine_tuned(name: str, backbone: str, source: str) -> MethodInfo:
     space = "vgg" if backbone.startswith("vgg") else "fine_tuned"
-    target = "bench.methods.fine_tuned:FineTuned"
+    target = "bench.methods.networks.fine_tuned:FineTuned"
     return MethodInfo(name, source, "fine-tuned network", target, space, NETWORK_AUGS, (backbone,))
 
 
 def hybrid(name: str, backbone: str, head: str, source: str) -> MethodInfo:
     # Sivari feeds DenseNet-201 plain pixels; any other backbone gets what it was trained on.
     defaults = {} if backbone == BACKBONES["densenet201"] else {"normalise": True}
-    summary, target = f"frozen features, {head} head", "bench.methods.hybrid:Hybrid"
+    summary, target = f"frozen features, {head} head", "bench.methods.hybrids.hybrid:Hybrid"
     return MethodInfo(name, source, summary, target, head, HYBRID_AUGS, (backbone,), head, defaults)
 
 
@@ -75,7 +75,7 @@ def _declare() -> list[MethodInfo]:
             "auto",
             OURS,
             "a ConvNeXt whose recipe is chosen inside each fold",
-            "bench.methods.auto:Auto",
+            "bench.methods.networks.auto:Auto",
             "auto",
             ("tuned",),
             ("convnext_tiny.in12k_ft_in1k",),
@@ -90,7 +90,7 @@ def _declare() -> list[MethodInfo]:
             "densenet201_softmax",
             SIVARI,
             "fine-tuned network",
-            "bench.methods.fine_tuned:FineTuned",
+            "bench.methods.networks.fine_tuned:FineTuned",
             "softmax",
             ("affine", *NETWORK_AUGS[:-1]),
             (densenet,),
@@ -109,3 +109,8 @@ def registered() -> dict[str, MethodInfo]:
         package = point.dist.name if point.dist else "plug-in"
         found.setdefault(point.name, MethodInfo(point.name, package, "plug-in", f"{point.module}:{point.attr}"))
     return found
+
+
+def list_methods() -> list[MethodInfo]:
+    """The registered methods."""
+    return list(registered().values())

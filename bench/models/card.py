@@ -4,7 +4,7 @@ import numpy as np
 
 from bench.models import MIN_CONFIDENCE
 from bench.models.description import Description
-from bench.models.known import Known
+from bench.models.reference_set import ReferenceSet
 from bench.report.markdown import code, escape, table
 from bench.report.phrases import XRAYS_CREDIT, caveat, percent
 
@@ -12,7 +12,7 @@ NOT_FOR_DIAGNOSIS = "For research, not diagnosis."
 _METRICS = {"balanced_accuracy": "balanced accuracy", "macro_f1": "macro F1", "macro_auc": "macro AUC"}
 
 
-def card(description: Description, known: Known) -> str:
+def card(description: Description, known: ReferenceSet) -> str:
     spec, calibration = description.spec, description.calibration
     low, high = description.interval
     counts = np.bincount(known.labels, minlength=len(description.all_classes))

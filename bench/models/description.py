@@ -11,7 +11,7 @@ from bench.results.schema import Document, Metrics, Provenance, Scalar, Spec
 
 MODEL_FORMAT = 1
 DESCRIPTION = "model.json"
-Look = Literal["appearance", "embedding"]
+Descriptor = Literal["appearance", "embedding"]
 
 
 class Calibration(Document):
@@ -20,7 +20,7 @@ class Calibration(Document):
     temperature: PositiveFloat
     distance_temperature: PositiveFloat | None
     """For deciding by class means. None for a method without embeddings."""
-    limits: dict[Look, float]
+    limits: dict[Descriptor, float]
     """How far from its nearest known image a familiar one may be."""
 
 

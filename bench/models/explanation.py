@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from matplotlib.figure import Figure
 
-from bench.engine.stages import STAGES
+from bench.engine.backbones.activation_maps import STAGES
 from bench.errors import BenchError
-from bench.methods.backbone_model import BackboneModel
+from bench.methods.pretrained import BackboneModel
 from bench.models.predictor import Answer, Predictor
 from bench.report.canvas import short, styled
 

@@ -8,20 +8,20 @@ from pathlib import Path
 import safetensors.torch
 from torch import Tensor
 
+from bench.engine.backbones.weight_files import lend
 from bench.engine.tensorfile import as_safetensors
-from bench.engine.weights import lend
 from bench.errors import BenchError
 from bench.files import sha256_of, write_atomically
-from bench.methods.backbone_model import backbones_of
 from bench.methods.base import Context, Model, State
 from bench.methods.lookup import create_method, load_method
-from bench.methods.own_code import imported
-from bench.methods.own_version import source_files
+from bench.methods.own.code import imported
+from bench.methods.own.version import source_files
+from bench.methods.pretrained import backbones_of
 from bench.methods.registry import MethodInfo
 from bench.models.card import card
 from bench.models.description import DESCRIPTION, Description, read_description
-from bench.models.known import Known
 from bench.models.predictor import Predictor
+from bench.models.reference_set import ReferenceSet
 
 _TENSORS, _OBJECTS, _KNOWN, _CODE = "state.safetensors", "state.skops", "known.safetensors", "code"
 _TRUSTED = {"sklearn.neural_network._stochastic_optimizers.AdamOptimizer", "sklearn.tree._tree.Tree"}
@@ -75,7 +75,7 @@ def read_model(folder: Path, *, device: str = "cpu", trust_code: bool = False) -
         model = method.restore(state, params, len(description.classes), Context(aug=spec.aug, device=device))
     remembered = safetensors.torch.load((folder / _KNOWN).read_bytes())
     return Predictor(
-        description, model, Known.from_tensors(remembered, list(description.calibration.limits)), info.code
+        description, model, ReferenceSet.from_tensors(remembered, list(description.calibration.limits)), info.code
     )
 
 

@@ -7,10 +7,10 @@ import numpy as np
 from bench.data.images import Images
 from bench.errors import BenchError
 from bench.methods.base import Model
-from bench.methods.own_code import OwnCode, imported
+from bench.methods.own.code import OwnCode, imported
 from bench.models import MIN_CONFIDENCE
 from bench.models.description import Description
-from bench.models.known import Known, Looks, looks_of
+from bench.models.reference_set import Descriptors, ReferenceSet, describe_images
 from bench.models.temperature import logits_of, softened
 from bench.results.metrics import PROBABILITY_DECIMALS
 
@@ -33,17 +33,19 @@ class Answer:
         return {"predicted": self.predicted, "confidence": self.confidence, "unsure": self.unsure or "", **chances}
 
 
-def look_and_score(model: Model, images: Images, *, embeds: bool) -> tuple[Looks, np.ndarray]:
+def describe_and_score(model: Model, images: Images, *, embeds: bool) -> tuple[Descriptors, np.ndarray]:
     """With the model's logits."""
     scores, embeddings = model.scores_and_embeddings(images) if embeds else (model.scores(images), None)
-    return looks_of(images, embeddings), logits_of(np.asarray(scores, float), probabilities=model.gives_probabilities)
+    return describe_images(images, embeddings), logits_of(
+        np.asarray(scores, float), probabilities=model.gives_probabilities
+    )
 
 
 @dataclass(frozen=True)
 class Predictor:
     description: Description
     model: Model
-    known: Known
+    known: ReferenceSet
     code: OwnCode | None = None
     """That of a user's method, which may import its modules as it predicts."""
 
@@ -71,12 +73,12 @@ class Predictor:
         for part in images.take([fresh[key] for key in sorted(fresh)]).batches(_AT_A_TIME):
             with imported(self.code):
                 embeddings = self.model.embed(part)
-            known = known.joined(Known(part.keys, np.full(len(part), number), looks_of(part, embeddings)))
+            known = known.joined(ReferenceSet(part.keys, np.full(len(part), number), describe_images(part, embeddings)))
         return replace(self, description=description, known=known)
 
     def _answers(self, images: Images, min_confidence: float) -> list[Answer]:
         classes, calibration = self.description.all_classes, self.description.calibration
-        looks, logits = look_and_score(self.model, images, embeds="embedding" in self.known.looks)
+        looks, logits = describe_and_score(self.model, images, embeds="embedding" in self.known.looks)
         if self.description.enrolled and calibration.distance_temperature:
             chances = softened(self.known.nearness(looks["embedding"], len(classes)), calibration.distance_temperature)
         else:

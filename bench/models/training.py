@@ -1,16 +1,19 @@
 """From a cross-validated run to a predictor: the same tuning and fit, on all the images."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from bench.data.images import Labelled
 from bench.data.splits import Split
-from bench.methods.backbone_model import backbones_of
 from bench.methods.base import Model
-from bench.models.calibration import calibrate, remembered
-from bench.models.description import MODEL_FORMAT, Description
-from bench.models.predictor import Predictor
+from bench.methods.pretrained import backbones_of
+from bench.models.description import MODEL_FORMAT, Calibration, Description
+from bench.models.predictor import Predictor, describe_and_score
+from bench.models.reference_set import ReferenceSet, describe_images
+from bench.models.temperature import fit_temperature
 from bench.results.bootstrap import accuracy_interval
 from bench.results.rows import rows_of
 from bench.results.schema import Result
@@ -51,3 +54,36 @@ def _held_out_fits(fitted: Fitted, data: Labelled, splits: list[Split]) -> Itera
         train, held_out = (data.take(part) for part in split)
         # Watching the same images as its trial did, a network is found in the cache.
         yield fitted.method.fit(train, fitted.params, replace(fitted.context, watch=held_out.images)), train, held_out
+
+
+FAMILIAR_SHARE = 0.98
+"""Of the held-out images, by each look."""
+
+
+def remembered(model: Model, data: Labelled, *, embeds: bool) -> ReferenceSet:
+    return ReferenceSet(
+        data.images.keys, data.labels, describe_images(data.images, model.embed(data.images) if embeds else None)
+    )
+
+
+def calibrate(fits: Iterable[tuple[Model, Labelled, Labelled]], *, embeds: bool) -> Calibration:
+    """Each fit is a model, its training part, and the part held out from it."""
+    labels, logits, nearness, distances = [], [], [], []
+    for model, train, held_out in fits:
+        known = remembered(model, train, embeds=embeds)
+        looks, scored = describe_and_score(model, held_out.images, embeds=embeds)
+        labels.append(held_out.labels)
+        logits.append(scored)
+        distances.append(known.distances(looks))
+        if embeds:
+            nearness.append(known.nearness(looks["embedding"], train.n_classes))
+    truth = np.concatenate(labels)
+    return Calibration(
+        images=len(truth),
+        temperature=fit_temperature(np.concatenate(logits), truth),
+        distance_temperature=fit_temperature(np.concatenate(nearness), truth) if embeds else None,
+        limits={
+            look: np.quantile(np.concatenate([part[look] for part in distances]), FAMILIAR_SHARE, method="higher")
+            for look in distances[0]
+        },
+    )

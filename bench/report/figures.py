@@ -8,8 +8,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from bench.report.canvas import BLUE, GREY, ORANGE, short, styled, to_svg
-from bench.report.labels import Label, label_points
+from bench.report.canvas import BLUE, GREY, ORANGE, Label, label_points, short, styled, to_svg
 from bench.report.ranking import Ranked
 from bench.results.bootstrap import accuracy_interval
 from bench.results.comparison import ALPHA, adjusted_p

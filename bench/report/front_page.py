@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from bench.report import figures
-from bench.report.contrasts import contrasts_section
 from bench.report.markdown import escape, page, table
 from bench.report.phrases import NOTHING, XRAYS_CREDIT, budget_text, caveat, cost, page_name, percent, span
-from bench.report.published import published_section
 from bench.report.ranking import Table, learning_curves_of, spreads_of
 from bench.report.spreadsheet import to_csv
 from bench.results.bootstrap import accuracy_interval
 from bench.results.comparison import p_text, tests_for
 from bench.results.rows import Row
+from bench.studies.shoulder.contrasts import contrasts_section
+from bench.studies.shoulder.papers import published_section
 
 _AUGS = ("none", "random", "ria", "shift", "affine")
 CSV_HEADER = re.compile(r"row,method,aug,protocol,budget,[a-z0-9_,]+,cost_seconds,cost_on,results\r?\n")

@@ -5,13 +5,13 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from bench.engine.backbones.weights import NONE, weights_path
 from bench.engine.devices import choose_devices
 from bench.engine.tensorfile import load_tensors
-from bench.engine.weight_names import NONE, weights_path
 from bench.errors import BenchError
 from bench.files import write_atomically
 from bench.methods.lookup import create_method
-from bench.methods.own_code import imported
+from bench.methods.own.code import imported
 from bench.results.schema import Fold
 from bench.runner.events import Emit, Finished
 from bench.runner.job import Job, run_fold

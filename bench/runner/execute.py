@@ -73,7 +73,7 @@ def _run(plan: Plan, folds: list[int], listener: Emit) -> None:
 def _compute_features(plan: Plan, device: str) -> float:
     """Caches a hybrid's features in this process, so that its workers need not share the GPU. Gives the seconds."""
     from bench.engine.devices import free_unused_memory
-    from bench.methods.hybrid import Hybrid
+    from bench.methods.hybrids.hybrid import Hybrid
 
     started, method = time.perf_counter(), Hybrid(plan.info)
     context = Context(aug=plan.spec.aug, device=device)

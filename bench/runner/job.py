@@ -11,19 +11,19 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from bench.data.images import Labelled
+from bench.data.protocols import nearest_mean
 from bench.data.splits import Split, subsample
-from bench.engine.hardware import keep_freed_memory
+from bench.engine.runtime import keep_freed_memory
 from bench.errors import BenchError, if_out_of_memory
 from bench.hashing import derive_seed
 from bench.methods.base import Context, Method, Model
 from bench.methods.lookup import create_method
-from bench.methods.own_code import imported
-from bench.methods.own_version import check_declared_files
+from bench.methods.own.code import imported
+from bench.methods.own.version import check_declared_files
 from bench.methods.registry import MethodInfo
 from bench.results.metrics import PROBABILITY_DECIMALS, Predictions, summarise
 from bench.results.schema import Fold, Scalar, Spec, Trial
 from bench.runner.events import Emit, Point, Started, TrialEnded, fold_name
-from bench.runner.open_world import nearest_mean
 from bench.runner.provenance import provenance
 from bench.tuning.scoring import InnerValidation, Recorder, checked_scores, inner_splits
 from bench.tuning.space import Space

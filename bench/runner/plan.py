@@ -6,15 +6,15 @@ from typing import Any
 from bench.data.dataset import Dataset, assemble
 from bench.data.protocols import protocol_named
 from bench.data.scan import Scanner, scan
-from bench.data.sources import chosen_source
+from bench.data.sources.lookup import chosen_source
 from bench.data.splits import Split
 from bench.engine import ENGINE_VERSION
-from bench.engine.weight_names import NONE, PRETRAINED, identify
+from bench.engine.backbones.weights import NONE, PRETRAINED, identify
 from bench.errors import BenchError
 from bench.files import user_path
 from bench.hashing import digest
 from bench.methods.lookup import create_method, find_method
-from bench.methods.own_code import imported
+from bench.methods.own.code import imported
 from bench.methods.registry import MethodInfo
 from bench.results.schema import Budget, DataSpec, Scalar, Spec, fold_digest
 from bench.runner.method_names import name_of_file

@@ -8,13 +8,13 @@ import loky
 from pydantic import ValidationError
 
 from bench.console import duration
+from bench.engine.backbones.weight_files import fetch
 from bench.engine.devices import card_memory, choose_devices
-from bench.engine.weights import fetch
 from bench.errors import BenchError, explain
 from bench.memory import usable_memory
 from bench.methods.base import Context, Cost, Method
 from bench.methods.lookup import create_method
-from bench.methods.own_code import imported
+from bench.methods.own.code import imported
 from bench.runner.job import training_part, validation_splits
 from bench.runner.plan import Plan
 

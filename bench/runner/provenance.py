@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 from pydantic import TypeAdapter
 
-from bench.engine.hardware import Precision, choose_dtype, describe, precision_name
+from bench.engine.runtime import Precision, choose_dtype, describe, precision_name
 from bench.results.command import command_for
 from bench.results.schema import Provenance, Scalar, Spec
 

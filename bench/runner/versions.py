@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 from pathlib import Path
 
-from bench.engine.weight_names import BY_CONTENT
+from bench.engine.backbones.weights import BY_CONTENT
 from bench.files import workspace_folder
 from bench.methods.registry import MethodInfo
 from bench.results.document import assemble_result

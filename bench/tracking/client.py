@@ -16,8 +16,7 @@ from mlflow.store.db.utils import _initialize_tables
 from sqlalchemy import NullPool, create_engine
 
 from bench.files import cache_path, workspace_lock, write_atomically
-from bench.tracking.health import is_mlflow_database
-from bench.tracking.location import artifact_root, database, sqlite_uri
+from bench.tracking.database import artifact_root, database, is_mlflow_database, sqlite_uri
 
 
 def connect(server: str | None) -> MlflowClient:

@@ -6,7 +6,7 @@ from pathlib import Path
 from bench.files import write_atomically
 from bench.hashing import digest
 from bench.results.schema import Result
-from bench.tracking.location import database, server_uri, tracking_folder
+from bench.tracking.database import database, server_uri, tracking_folder
 
 _OWED = "owed"
 

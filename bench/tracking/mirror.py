@@ -17,7 +17,7 @@ from bench.results.document import merge, parse_result, serialise
 from bench.results.schema import Curves, Fold, Result, Spec, Trial
 from bench.runner.locks import running_folds
 from bench.tracking.client import search_all
-from bench.tracking.location import artifact_root
+from bench.tracking.database import artifact_root
 
 ID_TAG, FOLD_TAG, LOGGED_TAG = "bench.id", "bench.fold", "bench.logged"
 PARENT = "all"

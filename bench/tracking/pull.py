@@ -8,7 +8,7 @@ from mlflow.exceptions import MlflowException
 from bench.errors import BenchError
 from bench.results.schema import Result
 from bench.tracking.client import connect, search_all
-from bench.tracking.health import is_mlflow_database
+from bench.tracking.database import is_mlflow_database
 from bench.tracking.mirror import FOLD_TAG, PARENT, stored_result
 
 _DATABASE_SERVERS = ("postgresql", "mysql", "mssql")

@@ -14,8 +14,8 @@ from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
-from bench.data.entry import Entry
 from bench.data.queries import read_queries
+from bench.data.sources.entries import Entry
 from bench.errors import BenchError
 from bench.models import MIN_CONFIDENCE
 from bench.models.folder import read_model

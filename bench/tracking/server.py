@@ -12,7 +12,7 @@ import psutil
 
 from bench.errors import BenchError
 from bench.tracking.client import connect, search_all
-from bench.tracking.location import artifact_root, database, sqlite_uri, tracking_folder
+from bench.tracking.database import artifact_root, database, sqlite_uri, tracking_folder
 from bench.tracking.mirror import FOLD_TAG, PARENT
 
 _HOST = "127.0.0.1"

@@ -12,8 +12,7 @@ from bench.results.schema import Result, Spec
 from bench.results.store import Store
 from bench.runner.events import Event, Finished, Point, Started, TrialEnded
 from bench.tracking import ledger
-from bench.tracking.health import set_aside_if_damaged
-from bench.tracking.location import database, server_uri
+from bench.tracking.database import database, server_uri, set_aside_if_damaged
 
 if TYPE_CHECKING:
     from bench.tracking.mirror import Mirror, Value

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 
-from bench.engine.weight_names import PRETRAINED
+from bench.engine.backbones.weights import PRETRAINED
 from bench.errors import BenchError, explain
 from bench.files import user_path
 from bench.results.schema import Budget

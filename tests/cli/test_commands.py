@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import bench
-from bench.api import demonstration
+from bench.api import suites as demonstration
 from bench.methods.registry import BUILT_IN
 from bench.results.command import command_for
 from helpers import TINY, as_options, cli, file_server, free_port

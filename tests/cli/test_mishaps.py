@@ -16,7 +16,7 @@ from bench.data import scan
 from bench.runner.plan import make_plan
 from bench.runner.preflight import preflight
 from bench.runner.request import Request
-from bench.tracking.location import database, sqlite_uri
+from bench.tracking.database import database, sqlite_uri
 from helpers import BENCH, BRIEF_RUN, TINY, TINY_NETWORK, as_options, cli, mlflow_runs, outcome, write_phantoms
 
 

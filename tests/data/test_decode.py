@@ -12,7 +12,7 @@ from PIL import Image
 from pydicom import Dataset
 from pydicom.uid import JPEG2000Lossless, RLELossless
 
-from bench.data.decode import decode, square
+from bench.data.decoding.bitmaps import decode, square
 from helpers import dicom_bytes, small_phantom
 
 PICTURE = small_phantom("Perforated", 0).crop((0, 10, 112, 100))

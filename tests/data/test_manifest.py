@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from bench import BenchError
-from bench.data.decode import square
-from bench.data.phantoms import DESIGNS
+from bench.data.decoding.bitmaps import square
+from bench.data.sources.phantoms import DESIGNS
 from helpers import load, small_phantom, write_phantoms
 
 CLEAN = "path,label,patient\n" + "".join(f"data/{c}/{n}.png,{c},{c}-{n // 2}\n" for c in DESIGNS for n in range(4))

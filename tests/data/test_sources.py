@@ -7,9 +7,10 @@ import pytest
 
 import bench
 from bench import BenchError
-from bench.data import limits, trees
-from bench.data.phantoms import DESIGNS
+from bench.data import limits
 from bench.data.protocols import protocol_named
+from bench.data.sources import folders as trees
+from bench.data.sources.phantoms import DESIGNS
 from helpers import cli, dicom_bytes, load, outcome, small_phantom, write_phantoms
 
 

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from bench import BenchError
-from bench.data import uci
+from bench.data.sources import download as uci
 from helpers import file_server, free_port, load
 
 

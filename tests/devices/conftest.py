@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 import torch
 
-from bench.engine.cuda_graph import GraphedStepper
+from bench.engine.training.cuda_graph import GraphedStepper
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -7,10 +7,10 @@ import torch
 from timm.models import convnext, densenet, resnet
 
 import bench
-from bench.engine import loop
-from bench.engine.hardware import choose_dtype
-from bench.engine.step import Stepper
-from bench.methods import fitting
+from bench.engine.runtime import choose_dtype
+from bench.engine.training import loop
+from bench.engine.training.step import Stepper
+from bench.methods.networks import training as fitting
 from bench.runner import execute, preflight
 from bench.runner.job import Job, run_fold
 from bench.runner.plan import make_plan

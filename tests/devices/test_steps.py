@@ -8,9 +8,9 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from bench.engine import loop
-from bench.engine.recipe import Recipe
 from bench.engine.runtime import Runtime
+from bench.engine.training import loop
+from bench.engine.training.recipe import Recipe
 from bench.engine.views import StoredViews
 from bench.tuning.space_files import shipped_space
 
@@ -144,7 +144,7 @@ def test_loss_scaling_keeps_gradients_that_fp16_would_lose(graphs):
 @pytest.mark.parametrize("optimizer", ["sgd", "adamw"])
 def test_steps_that_overflow_fp16_are_skipped_from_the_first_on(optimizer, monkeypatch):
     expected = fit(Runtime.of("cpu", "fp32"), optimizer=optimizer)
-    monkeypatch.setattr("bench.engine.step._FIRST_LOSS_SCALE", 2.0**20)
+    monkeypatch.setattr("bench.engine.training.step._FIRST_LOSS_SCALE", 2.0**20)
     monkeypatch.setattr(torch, "empty_like", lambda tensor: torch.full_like(tensor, torch.nan))
     assert 0.05 < distance(fit(half(), optimizer=optimizer), expected) < 0.9
 
@@ -152,7 +152,7 @@ def test_steps_that_overflow_fp16_are_skipped_from_the_first_on(optimizer, monke
 @pytest.mark.parametrize("stop", [2, 9])
 def test_a_resumed_fit_goes_on_with_the_cards_random_state_and_loss_scale(stop, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr("bench.engine.step._FIRST_LOSS_SCALE", 2.0**20)
+    monkeypatch.setattr("bench.engine.training.step._FIRST_LOSS_SCALE", 2.0**20)
     unbroken = fit(half(), nn.Dropout)
     with pytest.raises(KeyboardInterrupt):
         fit(half(), nn.Dropout, batches=stop, checkpoint=tmp_path / "checkpoint")

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms.functional import rotate
 
-from bench.engine.augment import IDENTITY, Jitter, fixed_views, training_views, warp
-from bench.engine.loop import draw_epoch
+from bench.engine.augmentation import IDENTITY, Jitter, fixed_views, training_views, warp
+from bench.engine.training.loop import draw_epoch
 
 
 def test_ria_is_the_original_and_torchvisions_36_rotations():

@@ -4,8 +4,8 @@ import pytest
 import torch
 from torch import nn
 
-from bench.engine.augment import fixed_views
-from bench.engine.backbone import load_backbone
+from bench.engine.augmentation import fixed_views
+from bench.engine.backbones.backbone import load_backbone
 from bench.engine.cache import Cache
 from bench.engine.runtime import Runtime
 from bench.engine.views import FrozenViews, PixelViews, every_pair

@@ -6,8 +6,8 @@ from torch import nn
 from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
-from bench.engine import winograd
-from bench.engine.convolutions import AsMatrixProducts
+from bench.engine.fastpaths import winograd
+from bench.engine.fastpaths.convolutions import AsMatrixProducts
 
 
 def with_gradients(outputs, *inputs):

@@ -9,10 +9,15 @@ from torch import nn
 
 import bench
 from bench import BenchError
-from bench.engine import backbone, dense, devices, folding, hardware, loop, views
+from bench.engine import devices, views
+from bench.engine import runtime as hardware
+from bench.engine.backbones import backbone
+from bench.engine.backbones import inference as folding
+from bench.engine.fastpaths import dense_block as dense
+from bench.engine.training import loop
 from bench.errors import is_out_of_memory
-from bench.methods import heads
 from bench.methods.base import Context
+from bench.methods.hybrids import heads
 from bench.methods.lookup import create_method, find_method
 from bench.runner import cluster
 from bench.runner.plan import make_plan, usual_space
@@ -123,7 +128,7 @@ def test_in_the_layout_of_mps_no_norm_or_pooling_meets_channels_last(name, layer
     layout, contiguous = hardware.memory_format(torch.device("mps")), []
     for module in (backbone, dense, folding, loop, views):
         monkeypatch.setattr(module, "memory_format", lambda device: layout)
-    monkeypatch.setattr("bench.engine.step.as_stored", lambda tensor: tensor)
+    monkeypatch.setattr("bench.engine.training.step.as_stored", lambda tensor: tensor)
     monkeypatch.setattr("bench.engine.runtime.Runtime.trains_by_products", False)
 
     def look(module, inputs, output):
@@ -143,7 +148,7 @@ def test_xgboost_fits_on_the_card_where_its_build_can(built_with_cuda, small, mo
     devices_used, fit = [], xgboost.XGBClassifier.fit
     monkeypatch.setattr(xgboost, "build_info", lambda: {"USE_CUDA": built_with_cuda})
     monkeypatch.setattr(
-        "bench.methods.hybrid_rows.Runtime.of", lambda *_: views.Runtime(torch.device("cpu"), torch.float32, True)
+        "bench.methods.hybrids.features.Runtime.of", lambda *_: views.Runtime(torch.device("cpu"), torch.float32, True)
     )
 
     def fit_here(classifier, *data):

@@ -8,15 +8,15 @@ import timm
 import torch
 from torch import nn
 
-from bench.engine.backbone import load_backbone
-from bench.engine.dense import DenseBlock
-from bench.engine.folding import for_inference
-from bench.engine.loop import draw_epoch, train
-from bench.engine.recipe import Recipe
+from bench.engine.backbones.backbone import load_backbone
+from bench.engine.backbones.inference import for_inference
+from bench.engine.backbones.weight_files import fetch
+from bench.engine.backbones.weights import identify
+from bench.engine.fastpaths.dense_block import DenseBlock
 from bench.engine.runtime import Runtime
+from bench.engine.training.loop import draw_epoch, train
+from bench.engine.training.recipe import Recipe
 from bench.engine.views import StoredViews
-from bench.engine.weight_names import identify
-from bench.engine.weights import fetch
 from bench.tuning.space_files import shipped_space
 
 CPU = Runtime.of("cpu", "fp32")

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import nn
 
-from bench.engine.fully_connected import FullyConnected
+from bench.engine.fastpaths.fully_connected import FullyConnected
 
 
 @pytest.mark.parametrize(("bf16", "tolerance"), [(False, 1e-5), (True, 2e-2)])

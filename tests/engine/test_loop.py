@@ -3,10 +3,10 @@ import pytest
 import torch
 from torch import nn
 
-from bench.engine import loop
-from bench.engine.recipe import Recipe
 from bench.engine.runtime import Runtime
-from bench.engine.step import Stepper
+from bench.engine.training import loop
+from bench.engine.training.recipe import Recipe
+from bench.engine.training.step import Stepper
 from bench.engine.views import StoredViews
 from bench.tuning.space_files import shipped_space
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from bench.engine.backbone import load_backbone
-from bench.engine.stages import stage_maps
-from bench.engine.weights import fetch
+from bench.engine.backbones.activation_maps import stage_maps
+from bench.engine.backbones.backbone import load_backbone
+from bench.engine.backbones.weight_files import fetch
 
 
 @pytest.mark.parametrize("name", ["resnet18", "densenet121", "vgg11", "convnext_atto", "test_vit", "test_efficientnet"])

@@ -7,10 +7,10 @@ import torchvision
 
 import bench
 from bench import BenchError
-from bench.engine.backbone import load_backbone
+from bench.engine.backbones.backbone import load_backbone
+from bench.engine.backbones.weight_files import fetch
+from bench.engine.backbones.weights import identify
 from bench.engine.tensorfile import prefixed
-from bench.engine.weight_names import identify
-from bench.engine.weights import fetch
 from helpers import BRIEF_RUN, TINY
 
 

@@ -6,9 +6,9 @@ import torch
 from PIL import Image, ImageDraw
 
 import bench
-from bench.methods import auto
 from bench.methods.base import Context
 from bench.methods.lookup import create_method, find_method
+from bench.methods.networks import auto
 from bench.runner.plan import usual_space
 from helpers import TINY_AUTO, load
 

@@ -9,11 +9,11 @@ from sklearn.svm import LinearSVC
 import bench
 from bench import BenchError
 from bench.engine.runtime import Runtime
-from bench.methods import span
 from bench.methods.base import Context
-from bench.methods.features import Extractor
+from bench.methods.hybrids import span
+from bench.methods.hybrids.distances import PairTable, pairwise
+from bench.methods.hybrids.features import Extractor
 from bench.methods.lookup import create_method, find_method
-from bench.methods.pairwise import PairTable, pairwise
 from bench.runner.plan import usual_space
 from helpers import blank_data, load
 
@@ -69,7 +69,7 @@ def test_centred_coordinates_are_principal_components():
 
 @pytest.mark.parametrize("measure", ["product", "manhattan", "euclidean", "cosine"])
 def test_a_table_of_pairs_computes_each_once_and_its_history_changes_nothing(measure, monkeypatch):
-    monkeypatch.setattr("bench.methods.pairwise._BLOCK", 16)
+    monkeypatch.setattr("bench.methods.hybrids.distances._BLOCK", 16)
     features = torch.rand(40, 500, generator=torch.Generator().manual_seed(0)).bfloat16()
     images, loaded = blank_data([0] * 40).images, []
 

@@ -8,12 +8,12 @@ import torch
 from safetensors.torch import save_file
 
 import bench
-from bench.engine import loop
-from bench.engine.recipe import Recipe
-from bench.methods import fitting
+from bench.engine.training import loop
+from bench.engine.training.recipe import Recipe
 from bench.methods.base import Context, PrunedError
-from bench.methods.fine_tuned import FineTuned
 from bench.methods.lookup import find_method
+from bench.methods.networks import training as fitting
+from bench.methods.networks.fine_tuned import FineTuned
 from bench.runner.plan import usual_space
 from helpers import TINY_NETWORK, load, outcome
 
@@ -140,5 +140,5 @@ def test_a_cached_fit_serves_only_the_same_versions_and_defaults(small, start_af
     ]
     monkeypatch.setattr(timm, "__version__", "99")
     assert [trains(), trains()] == [True, False]
-    monkeypatch.setattr("bench.methods.fine_tuned.Recipe", OtherDefaults)
+    monkeypatch.setattr("bench.methods.networks.fine_tuned.Recipe", OtherDefaults)
     assert trains()

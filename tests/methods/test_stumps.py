@@ -6,8 +6,8 @@ from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 
-from bench.methods import stumps
-from bench.methods.heads import HEADS
+from bench.methods.hybrids import stumps
+from bench.methods.hybrids.heads import HEADS
 
 PAPER = {"n_estimators": 12, "learning_rate": 1.0, "max_depth": 1, "max_features": 1.0}
 

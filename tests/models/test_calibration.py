@@ -8,7 +8,7 @@ from sklearn.neighbors import NearestCentroid
 
 import bench
 from bench.methods.majority import Majority, _Shares
-from bench.models.known import Known
+from bench.models.reference_set import ReferenceSet
 from bench.models.temperature import fit_temperature, softened
 from helpers import BRIEF_RUN
 
@@ -30,7 +30,7 @@ def test_a_few_right_answers_do_not_make_a_model_certain():
 def test_nearness_decides_as_nearest_centroid_does(seed):
     embeddings, queries = np.random.default_rng(seed).normal(size=(2, 30, 5)).astype(np.float32)
     labels = np.array([0, 1, 3])[np.arange(30) % 3]
-    nearness = Known((), labels, {"embedding": embeddings}).nearness(queries, 4)
+    nearness = ReferenceSet((), labels, {"embedding": embeddings}).nearness(queries, 4)
     assert np.array_equal(nearness.argmax(axis=1), NearestCentroid().fit(embeddings, labels).predict(queries))
 
 

@@ -13,7 +13,7 @@ import skops.io
 
 import bench
 from bench import BenchError
-from bench.api import fitting
+from bench.api import models as fitting
 from bench.data.queries import list_inputs, read_queries
 from bench.methods.registry import HEADS
 from bench.models.description import read_description

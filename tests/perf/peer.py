@@ -15,7 +15,7 @@ import numpy as np
 from measure import measure
 
 import bench
-from bench.data.sources import chosen_source
+from bench.data.sources.lookup import chosen_source
 from bench.results.significance import sign_flip_test
 from bench.runner.plan import make_plan
 from bench.runner.request import Request

@@ -11,12 +11,11 @@ import time
 from bench.data.dataset import assemble
 from bench.data.scan import scan
 from bench.engine.devices import choose_devices
-from bench.engine.hardware import keep_freed_memory
-from bench.engine.recipe import Recipe
-from bench.engine.runtime import Runtime
+from bench.engine.runtime import Runtime, keep_freed_memory
+from bench.engine.training.recipe import Recipe
 from bench.methods.base import Context
-from bench.methods.features import Extractor
-from bench.methods.fitting import fine_tune
+from bench.methods.hybrids.features import Extractor
+from bench.methods.networks.training import fine_tune
 from bench.tuning.space_files import shipped_space
 
 DEVICE = choose_devices(None)[0]

@@ -15,14 +15,14 @@ import numpy as np
 from PIL import Image
 
 import bench
-from bench.data.entry import Entry
 from bench.data.queries import list_inputs, read_queries
+from bench.data.sources.entries import Entry
 from bench.data.splits import hold_out
 from bench.engine.devices import choose_devices
 from bench.methods.base import Context
 from bench.methods.lookup import create_method
-from bench.models.known import Known
 from bench.models.predictor import UNFAMILIAR
+from bench.models.reference_set import ReferenceSet
 from bench.models.training import train_predictor
 from bench.results.metrics import Predictions, summarise
 from bench.runner.job import Job, running
@@ -100,7 +100,7 @@ def enrolled_accuracies(method, left_out):
         right = []
         for _ in range(DRAWS):
             at = np.concatenate([old, random.choice(new, count, replace=False)])
-            known = Known((), data.labels[at], {"embedding": embeddings[at]})
+            known = ReferenceSet((), data.labels[at], {"embedding": embeddings[at]})
             right.append(known.nearness(embeddings[test], data.n_classes).argmax(1) == data.labels[test])
         right = np.mean(right, axis=0)
         found[count] = f"new {right[is_new].mean():.1%}, old {right[~is_new].mean():.1%}, all {right.mean():.1%}"

@@ -13,7 +13,7 @@ from scipy.stats import binomtest
 
 import bench
 from bench import BenchError
-from bench.report.labels import Label, label_points
+from bench.report.canvas import Label, label_points
 from bench.report.markdown import escape, table
 from bench.results.comparison import p_text
 from bench.results.store import Store

@@ -17,7 +17,7 @@ from helpers import BENCH, TINY, as_options, cli, mlflow_runs, outcome, wait_unt
 OFTEN_SAVING = [
     sys.executable,
     "-c",
-    "import bench.engine.loop as l, bench.cli.app as a; l.CHECKPOINT_SECONDS = 0.3; a.main()",
+    "import bench.engine.training.loop as l, bench.cli.app as a; l.CHECKPOINT_SECONDS = 0.3; a.main()",
 ]
 KILLS = 20
 

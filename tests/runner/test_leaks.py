@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from bench.data.images import Images
-from bench.engine.weights import fetch
-from bench.methods import dre_net, network
+from bench.engine.backbones.weight_files import fetch
 from bench.methods.majority import Majority
+from bench.methods.networks import dre_net, network
 from bench.runner import job as job_module
 from bench.runner.job import Job, run_fold
 from bench.runner.plan import make_plan

@@ -8,8 +8,8 @@ from PIL import Image
 
 import bench
 from bench import BenchError
+from bench.data.protocols import nearest_mean
 from bench.runner import local
-from bench.runner.open_world import nearest_mean
 from bench.runner.plan import make_plan
 from bench.runner.request import Request
 from helpers import TINY, small_phantom, write_phantoms

@@ -5,8 +5,8 @@ import pytest
 import bench
 from bench import BenchError
 from bench.methods.registry import BUILT_IN, HEADS
-from bench.report.claims import all_claims
-from bench.runner.suite_files import read_suite
+from bench.runner.request import read_suite
+from bench.studies.shoulder.claims import all_claims
 from helpers import cli, code_blocks
 
 

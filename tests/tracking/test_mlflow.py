@@ -13,7 +13,7 @@ import bench
 from bench.results.document import serialise
 from bench.runner import local
 from bench.tracking import tracker
-from bench.tracking.location import database, sqlite_uri
+from bench.tracking.database import database, sqlite_uri
 from helpers import BENCH, ROOT, TINY_NETWORK, free_port, made_up_result, mlflow_runs
 
 

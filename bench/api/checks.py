@@ -1,0 +1,76 @@
+"""`check`."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.data.checks import Shortcut, find_shortcuts
+from bench.data.dataset import assemble
+from bench.data.protocols import protocol_named
+from bench.data.scan import Picture, Scan, scan
+from bench.data.sources.lookup import chosen_source
+from bench.errors import BenchError
+from bench.files import user_path, workspace_folder, write_atomically
+from bench.outputs import check_output, write_output
+from bench.report.contact_sheet import contact_sheet
+
+_SIDE = 112
+_COPIES_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    classes: dict[str, int]
+    sizes: dict[str, int]
+    """Images by `width×height`, commonest first."""
+    problems: list[str]
+    duplicates: list[list[str]]
+    near_copies: list[list[str]]
+    shortcuts: list[Shortcut]
+    notes: list[str]
+    contact_sheet: str | None
+
+
+def check(data: str | Path | None = None, *, protocol: str = "cv10", out: str | Path | None = None) -> CheckReport:
+    """Look a dataset over, and draw its contact sheet."""
+    needed = protocol_named(protocol).min_groups
+    sheet = user_path(out) if out else workspace_folder() / "contact-sheet.png"
+    if out:
+        check_output(sheet, "--out")
+    found = scan(chosen_source(data), _SIDE)
+    pictures = found.pictures
+    copies = [[pictures[at] for at in members] for members in found.copies]
+    classes = dict(sorted(Counter(picture.label for picture in pictures).items()))
+    lines: dict[str, list[Picture]] = {
+        f"{name} ({count})": [picture for picture in pictures if picture.label == name]
+        for name, count in classes.items()
+    }
+    lines |= {f"near-copies {number}": members for number, members in enumerate(copies[:_COPIES_SHOWN], 1)}
+    if pictures and out:
+        write_output(sheet, contact_sheet(lines), "--out")
+    elif pictures:
+        write_atomically(sheet, contact_sheet(lines), durable=False)
+    try:
+        dataset = assemble(found, min_groups=needed, keep_split=protocol == "given", skip_bad=True)
+        problems, notes = list(dataset.problems), list(dataset.notes)
+    except BenchError as error:
+        problems, notes = [*found.problems, str(error).partition("\n")[0]], found.notes
+    return CheckReport(
+        classes=classes,
+        sizes=dict(Counter("{}×{}".format(*picture.size) for picture in pictures).most_common()),
+        problems=problems,
+        duplicates=[list(picture.paths) for picture in pictures if len(picture.paths) > 1],
+        near_copies=[[picture.paths[0] for picture in members] for members in copies],
+        shortcuts=_shortcuts(found),
+        notes=notes,
+        contact_sheet=str(sheet) if pictures else None,
+    )
+
+
+def _shortcuts(found: Scan) -> list[Shortcut]:
+    try:
+        data = assemble(found, min_groups=4, skip_bad=True).labelled
+    except BenchError:  # too little to learn from, which the problems already say
+        return []
+    by_id = {picture.id: picture for picture in found.pictures}
+    return find_shortcuts([by_id[image] for image in data.images.ids], data)

@@ -1,0 +1,58 @@
+"""`leaderboard`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.console import say
+from bench.errors import BenchError, unknown
+from bench.files import user_path
+from bench.report.folder import check_destination, publish
+from bench.report.ranking import Table
+from bench.results.rows import rows_of
+from bench.results.store import Store
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    dataset: str
+    page: Path
+    tables: list[Table]
+
+
+def leaderboard(out: str | Path = "leaderboard", *, dataset: str | None = None) -> Leaderboard:
+    """Add the workspace's complete runs to the folder's results, and write its pages from all of them."""
+    folder = user_path(out)
+    check_destination(folder)
+    store = Store(folder / "results")
+    published, own = store.all(), Store().all()
+    dataset = _choose(
+        {r.spec.data.name for r in published}, {r.spec.data.name for r in own if not r.missing}, dataset, folder
+    )
+    for result in own:
+        if result.spec.data.name == dataset and result.missing:
+            say(f"Left out {result.spec.name} ({result.id}): {len(result.missing)} fold(s) are missing.")
+    if others := sorted({result.spec.data.name for result in own} - {dataset}):
+        say(f"{folder} is of {dataset}. For {', '.join(others)}, give --dataset and another --out.")
+    complete = {result.id: result for result in published if not result.missing}
+    for result in own:
+        is_new = result.id not in complete or result.requested != complete[result.id].requested
+        if result.spec.data.name == dataset and not result.missing and is_new:
+            complete[result.id] = store.add(result)[0]
+    if not complete:
+        raise BenchError(f"{store.folder} holds no complete run. `bench status` shows what is missing.")
+    return Leaderboard(dataset, folder / "README.md", publish(rows_of(complete.values()), folder))
+
+
+def _choose(published: set[str], own: set[str], wanted: str | None, folder: Path) -> str:
+    if len(published | ({wanted} if wanted else set())) > 1:
+        raise BenchError(
+            f"A leaderboard is of one dataset, and {folder} holds {', '.join(sorted(published))}. Give another --out."
+        )
+    candidates = sorted(published or own)
+    if not candidates:
+        raise BenchError("There is no complete run to rank. Start with `bench run` or `bench demo`.")
+    if wanted and wanted not in candidates:
+        raise unknown("dataset", wanted, candidates)
+    if not wanted and len(candidates) > 1:
+        raise BenchError(f"The workspace has several datasets. Give --dataset one of: {', '.join(candidates)}.")
+    return wanted or candidates[0]

@@ -1,0 +1,184 @@
+"""`fit`."""
+
+import contextlib
+import shutil
+import sys
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bench.api.runs import plan_and_print, request_of, run_plan
+from bench.console import say
+from bench.data.images import Images
+from bench.errors import BenchError, if_out_of_memory
+from bench.files import user_path, workspace_folder, write_atomically
+from bench.methods.own.code import imported
+from bench.models.description import Description, read_description
+from bench.models.folder import model_files, read_model, write_model
+from bench.models.predictor import Predictor
+from bench.models.training import train_predictor
+from bench.results.rows import find_row, rows_of
+from bench.results.schema import Result, Spec
+from bench.results.store import Store
+from bench.runner.events import ALL_IMAGES
+from bench.runner.job import Job
+from bench.runner.locks import claimed
+from bench.runner.method_names import file_named, offer_name
+from bench.runner.plan import Plan
+from bench.runner.preflight import preflight
+from bench.runner.progress import ProgressDisplay
+from bench.runner.versions import scratch_folder
+
+_PUBLISHED = Path("leaderboard/results")
+_RELOAD_CHECKED_ON = 8
+
+
+@if_out_of_memory("The fit ran out of memory. Lower batch_size or image_size with --set.")
+def fit(method: str | None = None, out: str | Path = "model", *, row: str | None = None, **options: Any) -> Saved:
+    """Cross-validate a method unless that is done, then tune and train it on all the images, and save it.
+
+    `row` names a row of the workspace or of `./leaderboard`, in place of `method`; with it, `method` only says where
+    the row's file now lies. `options` are those of `run`.
+    """
+    if not (method or row) or (method and row and ".py:" not in method):
+        raise BenchError("Give either --method NAME, or --from ROW for a row of the workspace or the leaderboard.")
+    check_free(folder := user_path(out))
+    with contextlib.redirect_stdout(sys.stderr):
+        plan = _plan_of_row(row, method, options) if row else plan_and_print(request_of(method=method, **options))
+        if plan.spec.protocol == "open-world" or plan.spec.train_share < 1 or plan.request.folds is not None:
+            raise BenchError("A model's card needs a whole run that tests the trained classes. Use --protocol cv10.")
+        result = run_plan(plan)
+        scratch = scratch_folder(plan.spec, "all")
+        with claimed(plan.spec.id, [ALL_IMAGES]):
+            predictor, device = _trained(plan, result, scratch)
+            with _blaming_own_method(plan), imported(plan.info.code):
+                files = model_files(predictor.model, plan.info)
+            saved = saved_as(folder, predictor, files, lambda staged: _check_reload(staged, predictor, plan, device))
+            shutil.rmtree(scratch, ignore_errors=True)
+    return saved
+
+
+def _plan_of_row(name: str, method: str | None, options: dict[str, Any]) -> Plan:
+    results = {
+        result.id: result for store in (Store(_PUBLISHED), Store()) for result in store.all() if not result.missing
+    }
+    if not results:
+        raise BenchError(f"Neither the workspace nor {_PUBLISHED} has a complete row. Use --method {name}.")
+    row = find_row(rows_of(results.values()), name)
+    if method and user_path(file := method.rpartition(":")[0]).is_file() and ".py:" in row.spec.method:
+        offer_name(row.spec.method.rpartition(":")[0], user_path(file).resolve())
+    own = _options_of(row.spec) | {"method": method or _method_of(row.spec)}
+    plan = plan_and_print(request_of(**own | options | {"set": own["set"] | options.get("set", {})}))
+    if plan.spec.data.digest != row.spec.data.digest and not options.get("data"):
+        raise BenchError(f"{row.name} was run on {row.spec.data.name}, not {plan.spec.data.name}. Give --data.")
+    attempts = [
+        run for run in results.values() if plan.spec.model_copy(update={"attempt": run.spec.attempt}).id == run.id
+    ]
+    if attempts:
+        latest = max(attempts, key=lambda run: run.spec.attempt)
+        if latest.spec.attempt >= plan.spec.attempt:
+            plan = replace(plan, spec=Store().add(latest)[0].spec)
+    else:
+        say(f"The data, options or code differ from those of {row.name}, so its figures must be measured again.")
+    return plan
+
+
+def _method_of(spec: Spec) -> str:
+    """What `--method` must say, in this working folder, to mean the row's method."""
+    if ".py:" not in spec.method:
+        return spec.method
+    name, _, class_name = spec.method.rpartition(":")
+    if not (file := file_named(name)).exists():
+        raise BenchError(f"The row's file, {name}, is not here. Add --method FILE:{class_name}, to say where it lies.")
+    return f"{file}:{class_name}"
+
+
+def _options_of(spec: Spec) -> dict[str, Any]:
+    shared = spec.model_dump(include={"aug", "protocol", "budget", "seed", "split_seed", "skip_bad"})
+    return shared | {
+        "data": "phantoms" if spec.data.name == "phantoms" else None,
+        "trials": spec.own_trials,
+        "set": spec.fixed,
+        "space": spec.own_space,
+        "ignore_copies": not spec.group_copies,
+    }
+
+
+def _trained(plan: Plan, result: Result, scratch: Path) -> tuple[Predictor, str]:
+    """With the device that it is on."""
+    data = plan.dataset.labelled
+    whole = replace(plan, splits=[(np.arange(len(data)), np.arange(0))], folds=[0])
+    schedule = preflight(replace(whole, request=replace(plan.request, ray=None)), 1)
+    say(f"Tuning, training and calibrating on all {len(data):,} images.")
+    job, device = Job(plan.spec, plan.info, plan.space, data, [], schedule.threads), schedule.devices[0]
+    with ProgressDisplay([ALL_IMAGES], plan.spec.trials) as display:
+        return train_predictor(job, result, data, ALL_IMAGES, device, scratch, display), device
+
+
+def _check_reload(folder: Path, predictor: Predictor, plan: Plan, device: str) -> None:
+    images = next(plan.dataset.labelled.images.batches(_RELOAD_CHECKED_ON))
+    with _blaming_own_method(plan):
+        reloaded = read_model(folder, device=device, trust_code=True)
+        if not np.allclose(_scores(reloaded, images), _scores(predictor, images), atol=0.02):  # a GPU varies a little
+            raise ValueError("once reloaded, it gives other scores")
+
+
+def _scores(predictor: Predictor, images: Images) -> np.ndarray:
+    with imported(predictor.code):
+        return predictor.model.scores(images)
+
+
+@contextlib.contextmanager
+def _blaming_own_method(plan: Plan) -> Iterator[None]:
+    try:
+        yield
+    except (BenchError, OSError):
+        raise
+    except Exception as error:
+        if plan.info.backbones:
+            raise
+        raise BenchError(
+            f"Cannot save the model of {plan.info.name} ({type(error).__name__}: {error}). "
+            "Give its Model a `state` and its Method a `restore`, as docs/adding-a-method.md describes."
+        ) from error
+
+
+@dataclass(frozen=True)
+class Saved:
+    folder: Path
+    description: Description
+
+
+def check_free(folder: Path) -> None:
+    """Before any work, that the folder is new and that it can be made."""
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise BenchError(f"{folder} exists already. Give another --out, or remove it.")
+    if any(place.is_relative_to(folder.resolve()) for place in (Path.cwd(), workspace_folder())):
+        raise BenchError(f"A model needs a folder of its own, and {folder} is in use. Give --out {folder / 'model'}.")
+    _staging(folder).rmdir()
+
+
+def saved_as(
+    folder: Path, predictor: Predictor, files: Mapping[str, bytes], check: Callable[[Path], None] = lambda staged: None
+) -> Saved:
+    from bench.tracking.pyfunc import mlflow_files
+
+    staged = _staging(folder)
+    try:
+        write_model(staged, predictor, files)
+        for name, content in mlflow_files().items():
+            write_atomically(staged / name, content)
+        check(staged)
+        staged.replace(folder.resolve())
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
+    return Saved(folder, read_description(folder))
+
+
+def _staging(folder: Path) -> Path:
+    (staged := folder.resolve().parent / f".{uuid.uuid4().hex}.partial").mkdir(parents=True)
+    return staged

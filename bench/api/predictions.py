@@ -1,0 +1,155 @@
+"""`predict` and `enroll`."""
+
+import contextlib
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bench.api.models import Saved, check_free, saved_as
+from bench.console import say
+from bench.data.queries import Queries, list_inputs, read_queries
+from bench.data.sources.entries import Entry, tidy
+from bench.engine.devices import choose_devices
+from bench.engine.runtime import keep_freed_memory
+from bench.errors import BenchError, if_out_of_memory
+from bench.files import user_path
+from bench.models import MIN_CONFIDENCE
+from bench.models.card import NOT_FOR_DIAGNOSIS, decision_note
+from bench.models.folder import read_model, stored_files
+from bench.models.predictor import Answer, Predictor
+from bench.outputs import write_output
+from bench.report.spreadsheet import for_spreadsheets
+from bench.results.metrics import Predictions, summarise
+from bench.results.schema import Metrics
+
+_NO_MEMORY = "The model ran out of memory. Give fewer images at a time or, on a GPU, --device cpu."
+
+
+@dataclass(frozen=True)
+class Prediction(Answer):
+    path: str
+    label: str | None
+    """What the input says, if that is one of the model's classes."""
+    explanation: str | None
+    """The path of its activation maps."""
+
+
+@dataclass(frozen=True)
+class PredictionReport:
+    predictions: list[Prediction]
+    metrics: Metrics | None
+    """Over the labelled images, with the `coverage` of those not unsure and their `covered_accuracy`."""
+    notes: list[str]
+
+    def to_csv(self, path: str | Path) -> None:
+        lines = [{"path": one.path, "label": one.label, **one.cells()} for one in self.predictions]
+        write_output(
+            user_path(path), for_spreadsheets(list(lines[0]), [list(line.values()) for line in lines]), "--csv"
+        )
+
+
+@if_out_of_memory(_NO_MEMORY)
+def predict(
+    model: str | Path,
+    *inputs: str | Path,
+    min_confidence: float = MIN_CONFIDENCE,
+    explain: str | Path | None = None,
+    skip_bad: bool = False,
+    device: str | None = None,
+    trust_code: bool = False,
+) -> PredictionReport:
+    """Classify image files, folders, zips or manifests. `explain` is a folder for activation maps."""
+    with contextlib.redirect_stdout(sys.stderr):
+        predictor, queries = _opened(model, inputs, skip_bad, device, trust_code)
+        answers = predictor.answers(queries.images, min_confidence)
+    drawn = _explained(predictor, queries, answers, user_path(explain)) if explain else [None] * len(answers)
+    classes = predictor.description.all_classes
+    spelt = {name.casefold(): name for name in classes}
+    predictions = [
+        Prediction(**vars(answer), path=entry.path, label=spelt.get(_said(entry).casefold()), explanation=path)
+        for entry, answer, path in zip(queries.entries, answers, drawn, strict=True)
+    ]
+    labelled = {key: one for key, one in zip(queries.images.keys, predictions, strict=True) if one.label}
+    notes = [decision_note(predictor.description), *(_metric_notes(predictor, queries, labelled) if labelled else ())]
+    metrics = _metrics(list(labelled.values()), classes) if labelled else None
+    return PredictionReport(predictions, metrics, [*filter(None, notes), NOT_FOR_DIAGNOSIS])
+
+
+@if_out_of_memory(_NO_MEMORY)
+def enroll(
+    model: str | Path,
+    label: str,
+    *inputs: str | Path,
+    out: str | Path | None = None,
+    skip_bad: bool = False,
+    device: str | None = None,
+    trust_code: bool = False,
+) -> Saved:
+    """Write a new model that also knows `label`, from these images and no training. It decides by class means."""
+    if not (label := tidy(label)) or not label.isprintable():
+        raise BenchError("--label needs a name, in printable characters.")
+    source = user_path(model)
+    folder = user_path(out or f"{source.resolve() if source.name in ('', '..') else source}-{_file_name(label)}")
+    predictor, queries = _opened(source, inputs, skip_bad, device, trust_code)
+    check_free(folder)
+    with contextlib.redirect_stdout(sys.stderr):
+        enrolled = predictor.enrolled(label, queries.images)
+    return saved_as(folder, enrolled, stored_files(source, predictor.description))
+
+
+def _opened(
+    model: str | Path, inputs: Sequence[str | Path], skip_bad: bool, device: str | None, trust_code: bool
+) -> tuple[Predictor, Queries]:
+    entries = list_inputs(inputs)
+    keep_freed_memory()
+    predictor = read_model(user_path(model), device=choose_devices(device)[0], trust_code=trust_code)
+    queries = read_queries(entries, predictor.description.side, predictor.description.channels, skip_bad=skip_bad)
+    for problem in queries.problems:
+        say(f"Left out: {problem}")
+    return predictor, queries
+
+
+def _explained(predictor: Predictor, queries: Queries, answers: list[Answer], folder: Path) -> list[str | None]:
+    from bench.models.explanation import explanation
+
+    paths: list[str | None] = []
+    for entry, key, picture, answer in zip(
+        queries.entries, queries.images.keys, queries.images.pictures, answers, strict=True
+    ):
+        path = folder / f"{_file_name(Path(entry.path).stem)}-{key[:8]}.png"
+        write_output(path, explanation(predictor, picture, answer), "--maps")
+        paths.append(str(path))
+    return paths
+
+
+def _said(entry: Entry) -> str:
+    """Its label, or else its folder's name, for a class's folder that was given alone."""
+    return entry.label or tidy(Path(entry.path).parent.name)
+
+
+def _file_name(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", text)[:50]
+
+
+def _metrics(labelled: list[Prediction], classes: list[str]) -> Metrics:
+    truth, predicted = np.array([[classes.index(str(one.label)), classes.index(one.predicted)] for one in labelled]).T
+    chances = np.array([list(one.probabilities.values()) for one in labelled])
+    covered = np.array([not one.unsure for one in labelled])
+    return summarise(Predictions(truth, predicted, chances, len(classes))) | {
+        "coverage": float(covered.mean()),
+        "covered_accuracy": float(np.mean((truth == predicted)[covered])) if covered.any() else None,
+    }
+
+
+def _metric_notes(predictor: Predictor, queries: Queries, labelled: dict[str, Prediction]) -> list[str]:
+    left_out, seen = len(queries.entries) - len(labelled), len(labelled.keys() & predictor.known.keys)
+    return [
+        f"The metrics leave out {left_out} image(s) that repeat another, or lack a label among the model's classes."
+        * bool(left_out),
+        f"The model learned from {seen} of the {len(labelled)} labelled image(s), so the metrics flatter it."
+        * bool(seen),
+    ]

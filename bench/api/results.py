@@ -1,0 +1,80 @@
+"""The commands that read a workspace's results, or add to them."""
+
+import webbrowser
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.console import say
+from bench.errors import BenchError
+from bench.files import user_path
+from bench.results.document import read_result
+from bench.results.schema import Result
+from bench.results.store import Store
+from bench.tracking import ledger
+from bench.tracking.database import server_uri, set_aside_if_damaged
+from bench.tracking.server import latest_runs_page, serving
+from bench.tracking.tracker import log_results
+
+
+@dataclass(frozen=True)
+class ImportReport:
+    results: list[Result]
+    new_folds: int
+
+
+def status() -> list[Result]:
+    """Every run with a finished fold. A result's `missing` lists its other folds."""
+    return sorted(
+        Store().all(),
+        key=lambda r: (r.spec.data.name, r.spec.protocol, r.spec.name, r.spec.budget, r.spec.split_seed, r.spec.seed),
+    )
+
+
+def import_results(*sources: str | Path, track: bool = True) -> ImportReport:
+    """Add results from files, folders, workspaces or MLflow URIs. If any is unsound, none is added."""
+    if not sources:
+        raise BenchError("Give at least one result file, folder, workspace or MLflow URI.")
+    found, refusals = [], []
+    for source in sources:
+        if "://" in str(source):
+            from bench.tracking.pull import pull_results
+
+            found += pull_results(str(source))
+            continue
+        for path in _result_files(user_path(source)):
+            try:
+                found.append(read_result(path))
+            except BenchError as error:
+                refusals.append(str(error))
+    if refusals:
+        raise BenchError("\n".join([*refusals, "Nothing was imported."]))
+    added = [Store().add(result) for result in found]
+    merged = list({result.id: result for result, _ in added}.values())
+    if track:
+        log_results(merged)
+    return ImportReport(merged, sum(new for _, new in added))
+
+
+def _result_files(source: Path) -> list[Path]:
+    if not source.is_dir():
+        return [source]
+    folder = source / "results" if (source / "results").is_dir() else source
+    if not (paths := sorted(folder.glob("[!.]*.json"))):
+        raise BenchError(f"{source} holds no results. Give a results folder, a workspace, or result files.")
+    return paths
+
+
+def ui(*, port: int = 5000, browser: bool = True) -> None:
+    """Serve MLflow on the workspace until interrupted. With a tracking server set, only point to it."""
+    if server := server_uri():
+        log_results([])
+        say(f"Runs are tracked at {server}. Unset MLFLOW_TRACKING_URI to serve this workspace instead.")
+        return
+    set_aside_if_damaged(thoroughly=True)
+    log_results(result for result in Store().all() if not ledger.is_settled(result))
+    page = latest_runs_page()
+    with serving(port) as (address, process):
+        say(f"MLflow is at {address}{page}\nPress Ctrl-C to stop it.")
+        if browser:
+            webbrowser.open(address + page)
+        process.wait()

@@ -1,0 +1,97 @@
+"""`run`, and the commands made of several runs of one method."""
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, TypeVar
+
+from pydantic import ValidationError
+
+from bench.console import say
+from bench.data.scan import Scanner, scan
+from bench.errors import BenchError, explain, if_out_of_memory
+from bench.results.schema import Result, Spec
+from bench.runner.execute import execute, missing_folds
+from bench.runner.plan import Plan, make_plan
+from bench.runner.progress import describe_plan
+from bench.runner.request import Request
+from bench.tracking.tracker import LiveTracker
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def request_of(*args: Any, **options: Any) -> Request:
+    try:
+        return Request(*args, **options)
+    except ValidationError as error:
+        raise BenchError(f"Invalid option ({explain(error)}).") from error
+
+
+def _with_signature_of(request: Callable[P, Request]) -> Callable[[Callable[[Request], T]], Callable[P, T]]:
+    """Gives a function of a request the request's own arguments, so that they are listed once."""
+
+    def decorate(function: Callable[[Request], T]) -> Callable[P, T]:
+        @functools.wraps(request, assigned=(), updated=())
+        def call(*args: P.args, **options: P.kwargs) -> T:
+            return function(request_of(*args, **options))
+
+        call.__name__, call.__doc__ = function.__name__, function.__doc__
+        return call
+
+    return decorate
+
+
+@_with_signature_of(Request)
+def run(request: Request) -> Result:
+    """Tune, train and test the folds that the workspace lacks, and give the run's result."""
+    return run_request(request)
+
+
+@_with_signature_of(Request)
+def dry_run(request: Request) -> Spec:
+    """Check a run and show its plan and estimated time, without training."""
+    return dry_run_request(request)
+
+
+def learning_curve(shares: Sequence[float], **options: Any) -> list[Result]:
+    """A run on each share of the training images, tested on the same folds. `options` are those of `run`."""
+    if not len(shares) or not all(0 < share <= 1 for share in shares):
+        raise BenchError("--shares takes numbers above 0 and up to 1, such as 0.25,0.5,1.")
+    return [run(**options, train_share=share) for share in sorted(set(shares))]
+
+
+@if_out_of_memory("The run ran out of memory. Lower image_size with --set, or use fewer images.")
+def run_request(request: Request, scanner: Scanner = scan) -> Result:
+    with contextlib.redirect_stdout(sys.stderr):  # what a method prints is progress too
+        return run_plan(plan_and_print(request, scanner))
+
+
+def run_plan(plan: Plan) -> Result:
+    if not plan.request.track:
+        return execute(plan, lambda event: None)
+    tracker, interrupted = LiveTracker(plan.spec), True
+    try:
+        result = execute(plan, tracker)
+        interrupted = False
+    finally:
+        tracker.close(interrupted=interrupted)
+    return result
+
+
+def dry_run_request(request: Request, scanner: Scanner = scan) -> Spec:
+    from bench.runner.preflight import preflight
+
+    plan = plan_and_print(request, scanner)
+    folds = missing_folds(plan)
+    say(f"{len(folds)} fold(s) to run, {preflight(plan, len(folds))}." if folds else "Already finished.")
+    return plan.spec
+
+
+def plan_and_print(request: Request, scanner: Scanner = scan) -> Plan:
+    plan = make_plan(request, scanner)
+    left_out = (f"Left out: {problem}" for problem in plan.dataset.problems)
+    for line in (*plan.dataset.notes, *left_out, describe_plan(plan)):
+        say(line)
+    return plan

@@ -1,0 +1,1 @@
+"""From a file's bytes to an upright 8-bit picture."""

@@ -1,0 +1,94 @@
+"""A timm model without its classifier, with every one of its tensors taken from the weights that were asked for."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import timm
+import torch
+
+from bench.engine.backbones.weight_files import load_weights
+from bench.engine.backbones.weights import BY_CONTENT, NONE
+from bench.engine.tensorfile import Tensors, under
+from bench.errors import BenchError, is_out_of_memory
+
+_Build = Callable[[Tensors | None], Any]
+"""Makes the model, from a state dict or with random weights."""
+_MOST_PREFIXES = 8
+
+
+def create_model(name: str, weights: str, image_size: int, options: dict[str, Any]) -> Any:
+    """`weights` is an identity from `weight_names.identify`, and `options` are timm's."""
+    options = options | {"num_classes": 0}
+    config = timm.models.get_pretrained_cfg(name)
+    if config and config.fixed_input_size:
+        options["img_size"] = image_size
+    if name.startswith("vgg"):
+        options["drop_rate"] = 0.5  # as published; timm leaves it out
+
+    def build(state: Tensors | None) -> Any:
+        loading = {"pretrained": True, "pretrained_cfg_overlay": {"state_dict": dict(state)}} if state else {}
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)  # so that `none` is one set of weights, and can be cached
+            return timm.create_model(name, **options, **loading)
+
+    try:
+        state = None if weights == NONE else load_weights(weights)
+        if state is not None and weights.startswith(BY_CONTENT):
+            state = _backbone_within(state, build)
+        return build(state)
+    except (RuntimeError, TypeError, KeyError, ValueError) as error:
+        if is_out_of_memory(error):
+            raise
+        reason = " ".join(str(error).split())[:300]
+        raise BenchError(
+            f"Cannot build {name} with the weights {weights}; check that they are its own: {reason}"
+        ) from error
+
+
+def _backbone_within(state: Tensors, build: _Build) -> Tensors:
+    """The part of a user's file that is this backbone: the whole file, or all that follows one prefix."""
+    if not (fault := _fault_of(state, build)):
+        return state
+    faults = {prefix: _fault_of(under(prefix, state), build) for prefix in _common_prefixes(state)}
+    fitting = [prefix for prefix, its_fault in faults.items() if not its_fault]
+    if len(fitting) > 1:
+        raise ValueError(f"the file holds the network twice, as {fitting[0]}* and {fitting[1]}*; save one of them")
+    if not fitting:
+        whole = [prefix for prefix in faults if all(name.startswith(prefix) for name in state)]
+        raise ValueError(faults[max(whole, key=len)] if whole else fault)
+    return under(fitting[0], state)
+
+
+def _common_prefixes(state: Tensors) -> list[str]:
+    """The dotted beginnings that most names share, such as `model.` and `model.backbone.`."""
+    counts = Counter(name[: dot.end()] for name in state for dot in re.finditer(r"\.", name))
+    return [prefix for prefix, count in counts.most_common(_MOST_PREFIXES) if count > 1]
+
+
+def _fault_of(state: Tensors, build: _Build) -> str | None:
+    """Why this state dict is not the backbone's, if it is not.
+
+    timm renames the tensors of other libraries' files, and passes over any that it cannot place. So the model is
+    built from a copy that holds only NaN: a tensor without NaN was not loaded.
+    """
+    marked = {name: value * torch.nan if value.is_floating_point() else value for name, value in state.items()}
+    try:
+        model = build(marked)
+    except Exception as error:  # each family's renaming fails in its own way
+        if is_out_of_memory(error):
+            raise
+        return str(error) or type(error).__name__
+    own = {name: value for name, value in model.state_dict().items() if value.is_floating_point() and value.numel()}
+    if missing := [name for name, value in own.items() if not value.isnan().any()]:
+        return f"the file lacks {len(missing)} of its {len(own)} tensors, such as {missing[0]}"
+    if own.keys() <= state.keys():
+        kinds = set(map(_without_numbers, own))
+        if surplus := [name for name in state if name not in own and _without_numbers(name) in kinds]:
+            return f"the file is of a deeper network, with layers such as {surplus[0]}"
+    return None
+
+
+def _without_numbers(name: str) -> str:
+    return re.sub(r"\d+", "", name)

@@ -1,0 +1,137 @@
+"""A timm model, cut where the `quick` budget stops freezing it."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import timm
+import torch
+from timm.models import VGG, ConvNeXt, DenseNet, ResNet
+from timm.models import densenet as timm_densenet
+from torch import Tensor, nn
+
+from bench.engine.backbones.architecture import create_model
+from bench.engine.fastpaths.dense_block import DenseBlock
+from bench.engine.fastpaths.fully_connected import FullyConnected
+from bench.engine.runtime import memory_format
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """`pool(late(early(pixels)))` is the pooled vector, and `late(early(pixels))` the last feature map.
+
+    The modules are shared by all who load this backbone: copy one before training it.
+    """
+
+    model: Any
+    """The timm model, whose layers the three parts share."""
+    early: nn.Sequential
+    """Takes pixels from 0 to 1. For a family that is not cut below, it only normalises them."""
+    late: nn.Module
+    pool: nn.Module
+    width: int
+    is_cut: bool
+    channels_last: bool
+    """Whether the channels are the feature map's last dimension, as in transformers."""
+
+
+def positions(maps: Tensor, channels_last: bool) -> Tensor:
+    """Any backbone's feature map as (images, positions, channels)."""
+    maps = maps.movedim(1, -1) if maps.ndim == 4 and not channels_last else maps
+    return maps.reshape(len(maps), -1, maps.shape[-1])
+
+
+class _Normalise(nn.Module):
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, mean: tuple[float, ...], deviation: tuple[float, ...]) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.tensor(mean).view(1, 3, 1, 1), persistent=False)
+        self.register_buffer("deviation", torch.tensor(deviation).view(1, 3, 1, 1), persistent=False)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return ((pixels - self.mean) / self.deviation).contiguous(memory_format=memory_format(pixels.device))
+
+
+class _Average(nn.Module):
+    def forward(self, maps: Tensor) -> Tensor:
+        if memory_format(maps.device) != torch.channels_last:
+            return maps.mean(dim=(2, 3))
+        # Unlike adaptive pooling's, this gradient is channels-last, which spares every layer below a copy.
+        return maps.permute(0, 2, 3, 1).mean(dim=(1, 2))
+
+
+class _Half(nn.Module):
+    """The feature half, or the pooling half, of any timm model."""
+
+    def __init__(self, model: Any, *, pooling: bool) -> None:
+        super().__init__()
+        self.model, self.pooling = model, pooling
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.model.forward_head(inputs, pre_logits=True) if self.pooling else self.model.forward_features(inputs)
+
+
+@functools.lru_cache(maxsize=4)
+def load_backbone(
+    name: str, weights: str, image_size: int, normalise: bool = True, *, depth: int = 0, max_pool: bool = False
+) -> Backbone:
+    """`weights` is an identity from `weights.identify`.
+
+    For a ConvNeXt, `depth` moves that many more blocks after the cut, and `max_pool` pools by the maximum.
+    """
+    model = create_model(name, weights, image_size, {"global_pool": "max"} if max_pool else {}).eval()
+    config = model.pretrained_cfg
+    first = _Normalise(config["mean"], config["std"]) if normalise else _Normalise((0.0,) * 3, (1.0,) * 3)
+    early, late, pool = _cut(model, depth)
+    return Backbone(
+        model=model,
+        early=nn.Sequential(first, *early),
+        late=nn.Sequential(*late),
+        pool=pool,
+        width=getattr(model, "head_hidden_size", model.num_features),
+        is_cut=bool(early),
+        channels_last=getattr(model, "output_fmt", "NCHW") == "NHWC",
+    )
+
+
+def _cut(model: Any, depth: int) -> tuple[list[nn.Module], list[nn.Module], nn.Module]:
+    if type(model) is ResNet:
+        stem = [model.conv1, model.bn1, model.act1, model.maxpool]
+        blocks = [*model.layer1, *model.layer2, *model.layer3, *model.layer4]
+        return [*stem, *blocks[:-2]], blocks[-2:], _Average()
+    if type(model) is DenseNet:
+        layers = [_faster(layer) for layer in model.features]
+        return layers[:-2], layers[-2:], _Average()
+    if type(model) is VGG:
+        last = max(at for at, layer in enumerate(model.features) if isinstance(layer, nn.Conv2d))
+        hidden = model.pre_logits
+        hidden.fc1, hidden.fc2 = FullyConnected(hidden.fc1), FullyConnected(hidden.fc2)
+        return [*model.features[:last]], [*model.features[last:]], nn.Sequential(hidden, model.head)
+    if type(model) is ConvNeXt and depth:
+        layers = [model.stem, *(layer for stage in model.stages for layer in (stage.downsample, *stage.blocks))]
+        blocks = [at for at, layer in enumerate(layers) if type(layer) is timm.models.convnext.ConvNeXtBlock]
+        first = blocks[-depth - len(model.stages[-1].blocks) :][0]
+        return layers[:first], [*layers[first:], model.norm_pre], model.head
+    if type(model) is ConvNeXt:
+        stage = model.stages[-1]
+        return [model.stem, *model.stages[:-1], stage.downsample], [stage.blocks, model.norm_pre], model.head
+    return [], [_Half(model, pooling=False)], _Half(model, pooling=True)
+
+
+def _faster(layer: Any) -> nn.Module:
+    if isinstance(layer, timm_densenet.DenseBlock):
+        return DenseBlock(dict(layer.items())).eval()
+    if isinstance(layer, timm_densenet.DenseTransition) and isinstance(layer.pool, nn.AvgPool2d):
+        return nn.Sequential(layer.norm, layer.pool, layer.conv)  # both are linear, and so commute
+    return layer
+
+
+def freeze_early_layers(network: nn.Module) -> None:
+    """For a backbone that is not cut: leave about the last quarter of its weights to learn."""
+    parameters = list(network.parameters())
+    left = sum(parameter.numel() for parameter in parameters) / 4
+    for parameter in reversed(parameters):
+        parameter.requires_grad_(left > 0)
+        left -= parameter.numel()

@@ -1,0 +1,1 @@
+"""Methods that put a classical classifier, the head, on a frozen backbone's features."""

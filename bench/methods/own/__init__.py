@@ -1,0 +1,1 @@
+"""Users' own methods: loading their code, and telling its versions apart."""

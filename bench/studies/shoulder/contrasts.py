@@ -1,0 +1,90 @@
+"""The questions that the benchmark asks of the X-rays: one Holm family, whose size no result can change."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bench.report.markdown import escape, table
+from bench.report.phrases import NOTHING, percent, span
+from bench.results.bootstrap import Interval, accuracy_interval
+from bench.results.comparison import ALPHA, compare_rows, p_text
+from bench.results.rows import Row
+from bench.results.significance import holm
+from bench.studies.shoulder.claims import all_claims
+
+
+class _Wanted(NamedTuple):
+    name: str
+    protocol: str = "cv10"
+    budget: str = "quick"
+    own_trials: int | None = None
+
+    def __str__(self) -> str:
+        return escape(self.name) + " untuned" * (self.own_trials == 0)
+
+    def among(self, rows: Sequence[Row]) -> Row | None:
+        for row in rows:
+            spec = row.spec
+            changed = spec.fixed or spec.own_space or spec.split_seed or spec.train_share < 1 or not spec.group_copies
+            if not changed and (spec.name, spec.protocol, spec.budget, spec.own_trials) == self:
+                return row
+        return None
+
+
+class _Outcome(NamedTuple):
+    difference: float
+    interval: Interval
+    p: float
+
+
+_DRE_NET, _HYBRID = _Wanted("dre_net+ria"), _Wanted("densenet201_lr+none")
+_SIVARI = _HYBRID._replace(protocol="holdout", budget="paper")
+_FAMILY: list[tuple[str, _Wanted, _Wanted | None]] = [
+    ("Does RIA help at equal steps?", _DRE_NET, _Wanted("dre_net+none")),
+    ("Is it better than random views?", _DRE_NET, _Wanted("dre_net+random")),
+    ("Is sequential better than end-to-end?", _DRE_NET, _Wanted("dre_net_e2e+ria")),
+    ("Does the ensemble beat DenseNet-201?", _DRE_NET, _Wanted("densenet201+ria")),
+    ("Does Sivari's best figure reproduce?", _SIVARI, None),
+    ("Does tuning help a network?", _DRE_NET, _DRE_NET._replace(own_trials=0)),
+    ("Does tuning help a hybrid?", _HYBRID, _HYBRID._replace(own_trials=0)),
+]
+
+
+def contrasts_section(rows: Sequence[Row]) -> list[str]:
+    outcomes = [_outcome(rows, one, other) for _, one, other in _FAMILY]
+    if not any(outcomes):
+        return []
+    adjusted, lines = holm([outcome.p if outcome else 1.0 for outcome in outcomes]), []
+    for (question, one, other), outcome, p in zip(_FAMILY, outcomes, adjusted, strict=True):
+        cells = [NOTHING] * 3 + ["not run"]
+        if outcome:
+            verdict = "not distinguished" if p >= ALPHA else "higher" if outcome.difference > 0 else "lower"
+            cells = [percent(outcome.difference), span(outcome.interval, " to "), p_text(p), verdict]
+        lines.append([question, f"{one} against {other or _claimed(one)}", *cells])
+    return [
+        "## Planned contrasts",
+        f"One family of {len(_FAMILY)} tests, Holm-adjusted, in which one that was not run counts with p = 1. Rows are "
+        "under `cv10` at `quick`. The published figure meets its own protocol and recipe, by an exact binomial test.",
+        table(["question", "rows", "points", "95% interval", "p", "the first is"], lines, left=(0, 1, 5)),
+    ]
+
+
+def _claimed(wanted: _Wanted) -> str:
+    return next(c.accuracy for c in all_claims() if (f"{c.method}+{c.aug}", c.protocol) == wanted[:2])
+
+
+def _outcome(rows: Sequence[Row], one: _Wanted, other: _Wanted | None) -> _Outcome | None:
+    first, second = one.among(rows), other and other.among(rows)
+    if first and other is None:
+        from scipy.stats import binomtest
+
+        claim, images = float(_claimed(one)) / 100, len(first.runs[0].folds[0].images)
+        interval = Interval(*np.subtract(accuracy_interval(first), claim))
+        return _Outcome(
+            first.accuracy - claim, interval, binomtest(round(first.accuracy * images), images, claim).pvalue
+        )
+    if first and second and first.split == second.split:
+        comparison = compare_rows(first, second)
+        return _Outcome(comparison.difference, comparison.interval, next(iter(comparison.tests.values())).p)
+    return None

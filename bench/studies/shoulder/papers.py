@@ -1,0 +1,145 @@
+"""Published figures beside measured ones, by each paper's own protocol and metrics."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bench.report.markdown import escape, table
+from bench.report.phrases import NOTHING, percent, span
+from bench.report.row_page import inclusive_accuracy
+from bench.results.bootstrap import fold_mean_interval
+from bench.results.comparison import CORRECTED_T, FIVE_BY_TWO, p_text, run_test
+from bench.results.rows import Row
+from bench.results.significance import pooled_t_test
+from bench.studies.shoulder.claims import (
+    OTHER_STUDIES,
+    SIVARI_TABLE_7,
+    SULTAN_TABLE_14,
+    Claim,
+    all_claims,
+    closest_row,
+    verdict,
+)
+
+_SHARED = {"precision": "macro_precision", "recall": "macro_recall"}
+_PAPERS = {
+    "Sultan": (
+        "[Sultan et al. 2021](https://doi.org/10.3390/jpm11060482)",
+        "Metrics are means over folds, and F1 is the harmonic mean of macro precision and macro recall.",
+        {"f1": "harmonic_f1", **_SHARED},
+    ),
+    "Sivari": (
+        "[Sivari et al. 2022](https://doi.org/10.3390/healthcare10030580)",
+        "One test set of 60 images. Averages are macro, and AUC comes from predicted labels.",
+        {"f1": "macro_f1", **_SHARED, "auc": "macro_label_auc"},
+    ),
+}
+
+
+def published_section(rows: Sequence[Row]) -> list[str]:
+    return [
+        "## Published beside measured",
+        "Cells read published / measured, in percent. A claim is **reproduced** if its accuracy lies within our "
+        "95% interval at the `paper` budget. Another budget is another recipe, and settles nothing about the claim.",
+        *_paper("Sultan", rows),
+        *_sultan_t_tests(rows),
+        *_paper("Sivari", rows),
+        *_sivari_t_tests(rows),
+        "### Other studies",
+        "Unverified claims, as Sivari's Table 9 lists them. Each has its own split, and none was run here.",
+        table(["study", "method", "protocol", "claimed accuracy"], OTHER_STUDIES, left=(0, 1, 2)),
+    ]
+
+
+def _paper(paper: str, rows: Sequence[Row]) -> list[str]:
+    title, definitions, metrics = _PAPERS[paper]
+    claims = {
+        claim: closest_row(rows, claim.method, claim.aug, claim.protocol)
+        for claim in all_claims()
+        if claim.paper == paper
+    }
+    measured = [_measured(claim, row, metrics) for claim, row in claims.items() if row]
+    header = [
+        "row",
+        "protocol",
+        "table",
+        "accuracy",
+        "our interval",
+        *(n.upper() if len(n) < 4 else n for n in metrics),
+        "verdict",
+    ]
+    blocks = [f"### {title}", definitions, table(header, measured, left=(0, 1, len(header) - 1)) if measured else ""]
+    if unrun := [claim for claim, row in claims.items() if not row]:
+        lines = [
+            [
+                c.table,
+                c.accuracy,
+                f"`bench run --method {c.method} --aug {c.aug} --protocol {c.protocol} --budget paper`",
+            ]
+            for c in unrun
+        ]
+        listing = table(["table", "claimed accuracy", "command"], lines, left=(2,))
+        blocks.append(
+            f"<details><summary>Not run: {len(unrun)} of its {len(claims)} rows</summary>\n\n{listing}\n\n</details>"
+        )
+    return blocks
+
+
+def _measured(claim: Claim, row: Row, metrics: dict[str, str]) -> list[str]:
+    def beside(name: str, metric: str) -> str:
+        return f"{getattr(claim, name) or NOTHING} / {percent(row.fold_scores(metric).mean(), 2)}"
+
+    accuracy = beside("accuracy", "accuracy")
+    if claim.protocol == "open-world":
+        accuracy += f" ({percent(inclusive_accuracy(row), 2)} with the query in its mean)"
+    others = [beside(name, metric) for name, metric in metrics.items()]
+    return [
+        escape(row.name),
+        claim.protocol,
+        claim.table,
+        accuracy,
+        span(fold_mean_interval(row)),
+        *others,
+        verdict(claim, row),
+    ]
+
+
+def _sultan_t_tests(rows: Sequence[Row]) -> list[str]:
+    lines, proposed = [], closest_row(rows, "dre_net", "ria", "cv10")
+    for method, published in SULTAN_TABLE_14.items():
+        other = closest_row(rows, method, "ria", "cv10")
+        if proposed and other and proposed.split == other.split:
+            names = ("accuracy", *_PAPERS["Sultan"][2].values())
+            pooled = pooled_t_test(
+                *(np.concatenate([row.fold_scores(name) for name in names]) for row in (proposed, other))
+            )
+            pair = " against ".join(f"{escape(row.name)} (`{row.spec.budget}`)" for row in (proposed, other))
+            lines.append(
+                [
+                    pair,
+                    percent(proposed.accuracy - other.accuracy),
+                    published,
+                    f"{pooled.p:.2g}" if pooled else NOTHING,
+                    p_text(run_test(CORRECTED_T, proposed, other).p),
+                ]
+            )
+    note = (
+        "Its Table 14 takes four metrics on ten folds as 40 independent values, which overstates significance. "
+        "That test ranks nothing here. In the paper, DRE-Net is the higher of each pair."
+    )
+    header = ["pair", "measured, points", "published p", "measured, pooled p", "corrected p"]
+    return [note, table(header, lines)] if lines else []
+
+
+def _sivari_t_tests(rows: Sequence[Row]) -> list[str]:
+    lines = []
+    for heads, (t, p) in SIVARI_TABLE_7.items():
+        one, other = (closest_row(rows, f"densenet201_{head}", "none", "5x2cv") for head in heads)
+        if one and other and one.split == other.split:
+            test = run_test(FIVE_BY_TWO, one, other)
+            ours = NOTHING if test.statistic is None else f"{test.statistic:.3f}"
+            pair = " against ".join(
+                f"{head} (`{row.spec.budget}`)" for head, row in zip(heads, (one, other), strict=True)
+            )
+            lines.append([pair, f"{t:.3f} / {ours}", f"{p_text(p)} / {p_text(test.p)}"])
+    return ["Its Table 7, the 5×2cv paired t-test:", table(["heads", "t", "p"], lines)] if lines else []
