@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from bench.api.checks import check as check
     from bench.api.leaderboards import leaderboard as leaderboard
+    from bench.api.models import enroll as enroll
     from bench.api.models import fit as fit
-    from bench.api.predictions import enroll as enroll
     from bench.api.predictions import predict as predict
     from bench.api.results import import_results as import_results
     from bench.api.results import status as status
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from bench.data.images import Labelled as Labelled
     from bench.errors import BenchError as BenchError
     from bench.methods.base import Context as Context
+    from bench.methods.base import Ensemble as Ensemble
     from bench.methods.base import Method as Method
     from bench.methods.base import Model as Model
     from bench.methods.registry import list_methods as list_methods
@@ -31,20 +32,18 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that a command loads only what it needs.
 _EXPORTS = {
-    "api.analysis": ("compare", "export"),
-    "api.checking": ("check",),
-    "api.demonstration": ("demo",),
-    "api.fitting": ("fit",),
-    "api.listing": ("list_methods",),
-    "api.predicting": ("enroll", "predict"),
-    "api.publishing": ("leaderboard",),
-    "api.running": ("dry_run", "learning_curve", "run"),
-    "api.suites": ("fetch", "suite"),
-    "api.viewing": ("ui",),
-    "api.workspace": ("import_results", "status"),
+    "api.checks": ("check",),
+    "api.leaderboards": ("leaderboard",),
+    "api.models": ("enroll", "fit"),
+    "api.predictions": ("predict",),
+    "api.results": ("import_results", "status", "ui"),
+    "api.rows": ("compare", "export"),
+    "api.runs": ("dry_run", "learning_curve", "run"),
+    "api.suites": ("demo", "fetch", "suite"),
     "data.images": ("Images", "Labelled"),
     "errors": ("BenchError",),
-    "methods.base": ("Context", "Method", "Model"),
+    "methods.base": ("Context", "Ensemble", "Method", "Model"),
+    "methods.registry": ("list_methods",),
     "results.schema": ("Result",),
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -1,4 +1,4 @@
-"""Where things are kept, and how they are read and written."""
+"""Reading and writing files safely."""
 
 import errno
 import hashlib
@@ -9,31 +9,12 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-from filelock import FileLock
-
 from bench.errors import BenchError
 
 
 def user_path(text: str | Path) -> Path:
     """A path as a user typed it. As in a shell, `~name` is an ordinary name unless there is such a user."""
     return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's own method raises instead)
-
-
-def workspace_folder() -> Path:
-    return user_path(os.environ.get("BENCH_HOME") or ".bench").resolve()
-
-
-def cache_folders() -> tuple[Path, Path]:
-    """The shared cache, and the workspace's own, which takes what cannot be written to the shared one."""
-    shared = os.environ.get("BENCH_CACHE") or platformdirs.user_cache_dir("implant-bench")
-    return user_path(shared).resolve(), workspace_folder() / "cache"
-
-
-def cache_path(name: str, *, to_write: bool = False) -> Path:
-    """Where to read this entry of the cache, or where to write it."""
-    shared, spare = (folder / name for folder in cache_folders())
-    return spare if spare.exists() or (to_write and not can_write(shared)) else shared
 
 
 def can_write(path: Path) -> bool:
@@ -57,12 +38,6 @@ def sha256_of(path: Path) -> str:
 def _check_regular(path: Path) -> None:
     if not stat.S_ISREG(path.stat().st_mode):
         raise OSError(errno.EINVAL, "not an ordinary file", str(path))
-
-
-def workspace_lock(name: str) -> FileLock:
-    """The system releases it when its holder dies, however it dies."""
-    (workspace_folder() / "locks").mkdir(parents=True, exist_ok=True)
-    return FileLock(workspace_folder() / "locks" / name)
 
 
 def write_atomically(path: Path, *parts: bytes | str, durable: bool = True) -> None:

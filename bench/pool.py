@@ -11,7 +11,7 @@ _WORTH_A_POOL = 16
 
 
 @contextlib.contextmanager
-def ahead(function: Callable[[T], U], items: Sequence[T]) -> Iterator[Callable[[T], U]]:
+def prefetch(function: Callable[[T], U], items: Sequence[T]) -> Iterator[Callable[[T], U]]:
     """Gives `function`, whose answers for these very objects, if they are many, are already being computed."""
     if len(items) < _WORTH_A_POOL:
         yield function

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -18,10 +19,21 @@ from bench.data.dataset import assemble
 from bench.data.images import Images, Labelled
 from bench.data.scan import scan
 from bench.data.sources.phantoms import DESIGNS, phantom
+from bench.engine.backbones.backbone import Backbone
+from bench.engine.backbones.weight_files import fetch
+from bench.engine.backbones.weights import parse_weights
+from bench.engine.runtime import Runtime
+from bench.engine.training.recipe import Recipe
 from bench.hashing import digest
+from bench.methods.base import Context
 from bench.results.document import assemble_result
 from bench.results.metrics import Predictions, summarise
 from bench.results.schema import DataSpec, Fold, Provenance, Spec, Trial, fold_digest
+from bench.results.store import Store
+from bench.runner.plan import make_plan
+from bench.runner.request import Request
+from bench.tuning.space_files import shipped_space
+from bench.workspace import Workspace
 
 ROOT = Path(__file__).parents[1]
 BENCH = [sys.executable, "-m", "bench"]
@@ -36,6 +48,40 @@ def cli(*arguments, status=0, **options):
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def here():
+    """The workspace that a command would use now."""
+    return Workspace.from_environment()
+
+
+def store():
+    return Store(here())
+
+
+def plan_of(*arguments, **options):
+    return make_plan(here(), Request(*arguments, **options))
+
+
+def context_with(**options):
+    return Context(cache=here().cache, **options)
+
+
+def runtime_with(precision="fp32", device="cpu"):
+    return Runtime.of(device, precision, here().cache)
+
+
+def backbone_of(name, size, weights="none", **options):
+    """Its modules, with these weights fetched."""
+    (parsed,) = parse_weights([name], weights)
+    fetch(parsed, here().cache)
+    return Backbone(parsed, size, **options).load(runtime_with())
+
+
+def recipe_of(space, budget, **changes):
+    """The part of a shipped space's defaults that the training loop takes."""
+    values = shipped_space(space, budget).defaults | changes
+    return Recipe(**{name: values[name] for name in Recipe.model_fields})
 
 
 def as_options(values):
@@ -57,7 +103,7 @@ def write_phantoms(folder, per_class=8, pattern="{name}/{number}.png"):
 
 
 def load(source, side=32, min_groups=2, **options):
-    return assemble(scan(str(source), side), min_groups=min_groups, **options)
+    return assemble(scan(str(source), side, here().cache), min_groups=min_groups, **options)
 
 
 def blank_data(labels, groups=None):
@@ -168,7 +214,7 @@ def mlflow_runs(uri=None):
     """The client, and every run in it by its bench id and fold. Fails on a duplicate."""
     from bench.tracking.client import connect, search_all
 
-    client = connect(uri)
+    client = connect(replace(here(), tracking_server=uri))
     found = list(search_all(client, [experiment.experiment_id for experiment in client.search_experiments()], ""))
     runs = {(run.data.tags["bench.id"], run.data.tags["bench.fold"]): run for run in found}
     assert len(runs) == len(found)

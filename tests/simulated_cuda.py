@@ -243,6 +243,8 @@ def simulated_cuda(capability=(7, 5)):
         "is_bf16_supported": lambda *_, **__: True,
         "Stream": lambda *_: stream,
         "current_stream": lambda *_: stream,
+        "_exchange_device": lambda _: 0,
+        "_maybe_exchange_device": nothing,
         "stream": lambda _: contextlib.nullcontext(),
         "is_current_stream_capturing": stream.is_capturing,
         "CUDAGraph": lambda: Graph(card),

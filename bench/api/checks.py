@@ -10,9 +10,9 @@ from bench.data.protocols import protocol_named
 from bench.data.scan import Picture, Scan, scan
 from bench.data.sources.lookup import chosen_source
 from bench.errors import BenchError
-from bench.files import user_path, workspace_folder, write_atomically
-from bench.outputs import check_output, write_output
+from bench.files import user_path, write_atomically
 from bench.report.contact_sheet import contact_sheet
+from bench.workspace import Workspace
 
 _SIDE = 112
 _COPIES_SHOWN = 20
@@ -33,11 +33,11 @@ class CheckReport:
 
 def check(data: str | Path | None = None, *, protocol: str = "cv10", out: str | Path | None = None) -> CheckReport:
     """Look a dataset over, and draw its contact sheet."""
-    needed = protocol_named(protocol).min_groups
-    sheet = user_path(out) if out else workspace_folder() / "contact-sheet.png"
+    workspace, needs = Workspace.from_environment(), protocol_named(protocol)
+    sheet = user_path(out) if out else workspace.folder / "contact-sheet.png"
     if out:
-        check_output(sheet, "--out")
-    found = scan(chosen_source(data), _SIDE)
+        workspace.check_output(sheet, "--out")
+    found = scan(chosen_source(data), _SIDE, workspace.cache)
     pictures = found.pictures
     copies = [[pictures[at] for at in members] for members in found.copies]
     classes = dict(sorted(Counter(picture.label for picture in pictures).items()))
@@ -47,11 +47,11 @@ def check(data: str | Path | None = None, *, protocol: str = "cv10", out: str | 
     }
     lines |= {f"near-copies {number}": members for number, members in enumerate(copies[:_COPIES_SHOWN], 1)}
     if pictures and out:
-        write_output(sheet, contact_sheet(lines), "--out")
+        workspace.write_output(sheet, contact_sheet(lines), "--out")
     elif pictures:
         write_atomically(sheet, contact_sheet(lines), durable=False)
     try:
-        dataset = assemble(found, min_groups=needed, keep_split=protocol == "given", skip_bad=True)
+        dataset = assemble(found, min_groups=needs.min_groups, keep_split=needs.keeps_given_split, skip_bad=True)
         problems, notes = list(dataset.problems), list(dataset.notes)
     except BenchError as error:
         problems, notes = [*found.problems, str(error).partition("\n")[0]], found.notes

@@ -10,6 +10,8 @@ from bench.report.folder import check_destination, publish
 from bench.report.ranking import Table
 from bench.results.rows import rows_of
 from bench.results.store import Store
+from bench.studies import study_sections
+from bench.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -21,10 +23,10 @@ class Leaderboard:
 
 def leaderboard(out: str | Path = "leaderboard", *, dataset: str | None = None) -> Leaderboard:
     """Add the workspace's complete runs to the folder's results, and write its pages from all of them."""
-    folder = user_path(out)
+    workspace, folder = Workspace.from_environment(), user_path(out)
     check_destination(folder)
-    store = Store(folder / "results")
-    published, own = store.all(), Store().all()
+    store = Store(workspace, folder / "results")
+    published, own = store.all(), Store(workspace).all()
     dataset = _choose(
         {r.spec.data.name for r in published}, {r.spec.data.name for r in own if not r.missing}, dataset, folder
     )
@@ -40,7 +42,8 @@ def leaderboard(out: str | Path = "leaderboard", *, dataset: str | None = None) 
             complete[result.id] = store.add(result)[0]
     if not complete:
         raise BenchError(f"{store.folder} holds no complete run. `bench status` shows what is missing.")
-    return Leaderboard(dataset, folder / "README.md", publish(rows_of(complete.values()), folder))
+    rows = rows_of(complete.values())
+    return Leaderboard(dataset, folder / "README.md", publish(rows, folder, study_sections(rows)))
 
 
 def _choose(published: set[str], own: set[str], wanted: str | None, folder: Path) -> str:

@@ -1,4 +1,4 @@
-"""`fit`."""
+"""`fit` and `enroll`, which write a saved model. Its folder appears whole or not at all, and replaces nothing."""
 
 import contextlib
 import shutil
@@ -11,14 +11,18 @@ from typing import Any
 
 import numpy as np
 
+from bench.api.predictions import NO_MEMORY, as_file_name, open_model_and_images
 from bench.api.runs import plan_and_print, request_of, run_plan
 from bench.console import say
+from bench.data.cards import card_named
 from bench.data.images import Images
+from bench.data.protocols import protocol_named
+from bench.data.sources.entries import tidy
 from bench.errors import BenchError, if_out_of_memory
-from bench.files import user_path, workspace_folder, write_atomically
+from bench.files import user_path, write_atomically
 from bench.methods.own.code import imported
 from bench.models.description import Description, read_description
-from bench.models.folder import model_files, read_model, write_model
+from bench.models.folder import model_files, read_model, stored_files, write_model
 from bench.models.predictor import Predictor
 from bench.models.training import train_predictor
 from bench.results.rows import find_row, rows_of
@@ -31,10 +35,16 @@ from bench.runner.method_names import file_named, offer_name
 from bench.runner.plan import Plan
 from bench.runner.preflight import preflight
 from bench.runner.progress import ProgressDisplay
-from bench.runner.versions import scratch_folder
+from bench.workspace import Workspace
 
 _PUBLISHED = Path("leaderboard/results")
 _RELOAD_CHECKED_ON = 8
+
+
+@dataclass(frozen=True)
+class Saved:
+    folder: Path
+    description: Description
 
 
 @if_out_of_memory("The fit ran out of memory. Lower batch_size or image_size with --set.")
@@ -46,33 +56,63 @@ def fit(method: str | None = None, out: str | Path = "model", *, row: str | None
     """
     if not (method or row) or (method and row and ".py:" not in method):
         raise BenchError("Give either --method NAME, or --from ROW for a row of the workspace or the leaderboard.")
-    check_free(folder := user_path(out))
+    workspace, folder = Workspace.from_environment(), user_path(out)
+    _check_free(workspace, folder)
     with contextlib.redirect_stdout(sys.stderr):
-        plan = _plan_of_row(row, method, options) if row else plan_and_print(request_of(method=method, **options))
-        if plan.spec.protocol == "open-world" or plan.spec.train_share < 1 or plan.request.folds is not None:
+        if row:
+            plan = _plan_of_row(workspace, row, method, options)
+        else:
+            plan = plan_and_print(workspace, request_of(method=method, **options))
+        unseen = protocol_named(plan.spec.protocol).tests_unseen_classes
+        if unseen or plan.spec.train_share < 1 or plan.request.folds is not None:
             raise BenchError("A model's card needs a whole run that tests the trained classes. Use --protocol cv10.")
         result = run_plan(plan)
-        scratch = scratch_folder(plan.spec, "all")
-        with claimed(plan.spec.id, [ALL_IMAGES]):
+        scratch = workspace.scratch(plan.spec.id, "all")
+        with claimed(workspace, plan.spec.id, [ALL_IMAGES]):
             predictor, device = _trained(plan, result, scratch)
             with _blaming_own_method(plan), imported(plan.info.code):
                 files = model_files(predictor.model, plan.info)
-            saved = saved_as(folder, predictor, files, lambda staged: _check_reload(staged, predictor, plan, device))
+            saved = _saved_as(folder, predictor, files, lambda staged: _check_reload(staged, predictor, plan, device))
             shutil.rmtree(scratch, ignore_errors=True)
     return saved
 
 
-def _plan_of_row(name: str, method: str | None, options: dict[str, Any]) -> Plan:
+@if_out_of_memory(NO_MEMORY)
+def enroll(
+    model: str | Path,
+    label: str,
+    *inputs: str | Path,
+    out: str | Path | None = None,
+    skip_bad: bool = False,
+    device: str | None = None,
+    trust_code: bool = False,
+) -> Saved:
+    """Write a new model that also knows `label`, from these images and no training. It decides by class means."""
+    if not (label := tidy(label)) or not label.isprintable():
+        raise BenchError("--label needs a name, in printable characters.")
+    source = user_path(model)
+    folder = user_path(out or f"{source.resolve() if source.name in ('', '..') else source}-{as_file_name(label)}")
+    predictor, queries = open_model_and_images(source, inputs, skip_bad, device, trust_code)
+    _check_free(Workspace.from_environment(), folder)
+    with contextlib.redirect_stdout(sys.stderr):
+        enrolled = predictor.enrolled(label, queries.images)
+    return _saved_as(folder, enrolled, stored_files(source, predictor.description))
+
+
+def _plan_of_row(workspace: Workspace, name: str, method: str | None, options: dict[str, Any]) -> Plan:
     results = {
-        result.id: result for store in (Store(_PUBLISHED), Store()) for result in store.all() if not result.missing
+        result.id: result
+        for store in (Store(workspace, _PUBLISHED), Store(workspace))
+        for result in store.all()
+        if not result.missing
     }
     if not results:
         raise BenchError(f"Neither the workspace nor {_PUBLISHED} has a complete row. Use --method {name}.")
     row = find_row(rows_of(results.values()), name)
     if method and user_path(file := method.rpartition(":")[0]).is_file() and ".py:" in row.spec.method:
-        offer_name(row.spec.method.rpartition(":")[0], user_path(file).resolve())
-    own = _options_of(row.spec) | {"method": method or _method_of(row.spec)}
-    plan = plan_and_print(request_of(**own | options | {"set": own["set"] | options.get("set", {})}))
+        offer_name(workspace, row.spec.method.rpartition(":")[0], user_path(file).resolve())
+    own = _options_of(row.spec) | {"method": method or _method_of(workspace, row.spec)}
+    plan = plan_and_print(workspace, request_of(**own | options | {"set": own["set"] | options.get("set", {})}))
     if plan.spec.data.digest != row.spec.data.digest and not options.get("data"):
         raise BenchError(f"{row.name} was run on {row.spec.data.name}, not {plan.spec.data.name}. Give --data.")
     attempts = [
@@ -81,26 +121,27 @@ def _plan_of_row(name: str, method: str | None, options: dict[str, Any]) -> Plan
     if attempts:
         latest = max(attempts, key=lambda run: run.spec.attempt)
         if latest.spec.attempt >= plan.spec.attempt:
-            plan = replace(plan, spec=Store().add(latest)[0].spec)
+            plan = replace(plan, spec=Store(workspace).add(latest)[0].spec)
     else:
         say(f"The data, options or code differ from those of {row.name}, so its figures must be measured again.")
     return plan
 
 
-def _method_of(spec: Spec) -> str:
+def _method_of(workspace: Workspace, spec: Spec) -> str:
     """What `--method` must say, in this working folder, to mean the row's method."""
     if ".py:" not in spec.method:
         return spec.method
     name, _, class_name = spec.method.rpartition(":")
-    if not (file := file_named(name)).exists():
+    if not (file := file_named(workspace, name)).exists():
         raise BenchError(f"The row's file, {name}, is not here. Add --method FILE:{class_name}, to say where it lies.")
     return f"{file}:{class_name}"
 
 
 def _options_of(spec: Spec) -> dict[str, Any]:
+    card = card_named(spec.data.name)
     shared = spec.model_dump(include={"aug", "protocol", "budget", "seed", "split_seed", "skip_bad"})
     return shared | {
-        "data": "phantoms" if spec.data.name == "phantoms" else None,
+        "data": card.source if card and not card.is_default else None,
         "trials": spec.own_trials,
         "set": spec.fixed,
         "space": spec.own_space,
@@ -114,7 +155,7 @@ def _trained(plan: Plan, result: Result, scratch: Path) -> tuple[Predictor, str]
     whole = replace(plan, splits=[(np.arange(len(data)), np.arange(0))], folds=[0])
     schedule = preflight(replace(whole, request=replace(plan.request, ray=None)), 1)
     say(f"Tuning, training and calibrating on all {len(data):,} images.")
-    job, device = Job(plan.spec, plan.info, plan.space, data, [], schedule.threads), schedule.devices[0]
+    job, device = Job.of(plan, schedule.threads), schedule.devices[0]
     with ProgressDisplay([ALL_IMAGES], plan.spec.trials) as display:
         return train_predictor(job, result, data, ALL_IMAGES, device, scratch, display), device
 
@@ -147,22 +188,16 @@ def _blaming_own_method(plan: Plan) -> Iterator[None]:
         ) from error
 
 
-@dataclass(frozen=True)
-class Saved:
-    folder: Path
-    description: Description
-
-
-def check_free(folder: Path) -> None:
+def _check_free(workspace: Workspace, folder: Path) -> None:
     """Before any work, that the folder is new and that it can be made."""
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise BenchError(f"{folder} exists already. Give another --out, or remove it.")
-    if any(place.is_relative_to(folder.resolve()) for place in (Path.cwd(), workspace_folder())):
+    if any(place.is_relative_to(folder.resolve()) for place in (Path.cwd(), workspace.folder)):
         raise BenchError(f"A model needs a folder of its own, and {folder} is in use. Give --out {folder / 'model'}.")
     _staging(folder).rmdir()
 
 
-def saved_as(
+def _saved_as(
     folder: Path, predictor: Predictor, files: Mapping[str, bytes], check: Callable[[Path], None] = lambda staged: None
 ) -> Saved:
     from bench.tracking.pyfunc import mlflow_files

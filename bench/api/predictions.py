@@ -1,4 +1,4 @@
-"""`predict` and `enroll`."""
+"""`predict`, which classifies images with a saved model."""
 
 import contextlib
 import re
@@ -9,24 +9,22 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.api.models import Saved, check_free, saved_as
 from bench.console import say
 from bench.data.queries import Queries, list_inputs, read_queries
 from bench.data.sources.entries import Entry, tidy
 from bench.engine.devices import choose_devices
-from bench.engine.runtime import keep_freed_memory
-from bench.errors import BenchError, if_out_of_memory
+from bench.errors import if_out_of_memory
 from bench.files import user_path
 from bench.models import MIN_CONFIDENCE
 from bench.models.card import NOT_FOR_DIAGNOSIS, decision_note
-from bench.models.folder import read_model, stored_files
+from bench.models.folder import read_model
 from bench.models.predictor import Answer, Predictor
-from bench.outputs import write_output
 from bench.report.spreadsheet import for_spreadsheets
 from bench.results.metrics import Predictions, summarise
 from bench.results.schema import Metrics
+from bench.workspace import Workspace
 
-_NO_MEMORY = "The model ran out of memory. Give fewer images at a time or, on a GPU, --device cpu."
+NO_MEMORY = "The model ran out of memory. Give fewer images at a time or, on a GPU, --device cpu."
 
 
 @dataclass(frozen=True)
@@ -47,12 +45,12 @@ class PredictionReport:
 
     def to_csv(self, path: str | Path) -> None:
         lines = [{"path": one.path, "label": one.label, **one.cells()} for one in self.predictions]
-        write_output(
+        Workspace.from_environment().write_output(
             user_path(path), for_spreadsheets(list(lines[0]), [list(line.values()) for line in lines]), "--csv"
         )
 
 
-@if_out_of_memory(_NO_MEMORY)
+@if_out_of_memory(NO_MEMORY)
 def predict(
     model: str | Path,
     *inputs: str | Path,
@@ -64,7 +62,7 @@ def predict(
 ) -> PredictionReport:
     """Classify image files, folders, zips or manifests. `explain` is a folder for activation maps."""
     with contextlib.redirect_stdout(sys.stderr):
-        predictor, queries = _opened(model, inputs, skip_bad, device, trust_code)
+        predictor, queries = open_model_and_images(model, inputs, skip_bad, device, trust_code)
         answers = predictor.answers(queries.images, min_confidence)
     drawn = _explained(predictor, queries, answers, user_path(explain)) if explain else [None] * len(answers)
     classes = predictor.description.all_classes
@@ -79,33 +77,10 @@ def predict(
     return PredictionReport(predictions, metrics, [*filter(None, notes), NOT_FOR_DIAGNOSIS])
 
 
-@if_out_of_memory(_NO_MEMORY)
-def enroll(
-    model: str | Path,
-    label: str,
-    *inputs: str | Path,
-    out: str | Path | None = None,
-    skip_bad: bool = False,
-    device: str | None = None,
-    trust_code: bool = False,
-) -> Saved:
-    """Write a new model that also knows `label`, from these images and no training. It decides by class means."""
-    if not (label := tidy(label)) or not label.isprintable():
-        raise BenchError("--label needs a name, in printable characters.")
-    source = user_path(model)
-    folder = user_path(out or f"{source.resolve() if source.name in ('', '..') else source}-{_file_name(label)}")
-    predictor, queries = _opened(source, inputs, skip_bad, device, trust_code)
-    check_free(folder)
-    with contextlib.redirect_stdout(sys.stderr):
-        enrolled = predictor.enrolled(label, queries.images)
-    return saved_as(folder, enrolled, stored_files(source, predictor.description))
-
-
-def _opened(
+def open_model_and_images(
     model: str | Path, inputs: Sequence[str | Path], skip_bad: bool, device: str | None, trust_code: bool
 ) -> tuple[Predictor, Queries]:
-    entries = list_inputs(inputs)
-    keep_freed_memory()
+    entries = list_inputs(inputs, Workspace.from_environment().cache)
     predictor = read_model(user_path(model), device=choose_devices(device)[0], trust_code=trust_code)
     queries = read_queries(entries, predictor.description.side, predictor.description.channels, skip_bad=skip_bad)
     for problem in queries.problems:
@@ -120,8 +95,8 @@ def _explained(predictor: Predictor, queries: Queries, answers: list[Answer], fo
     for entry, key, picture, answer in zip(
         queries.entries, queries.images.keys, queries.images.pictures, answers, strict=True
     ):
-        path = folder / f"{_file_name(Path(entry.path).stem)}-{key[:8]}.png"
-        write_output(path, explanation(predictor, picture, answer), "--maps")
+        path = folder / f"{as_file_name(Path(entry.path).stem)}-{key[:8]}.png"
+        Workspace.from_environment().write_output(path, explanation(predictor, picture, answer), "--maps")
         paths.append(str(path))
     return paths
 
@@ -131,7 +106,7 @@ def _said(entry: Entry) -> str:
     return entry.label or tidy(Path(entry.path).parent.name)
 
 
-def _file_name(text: str) -> str:
+def as_file_name(text: str) -> str:
     return re.sub(r"[^\w.-]+", "-", text)[:50]
 
 

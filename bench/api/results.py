@@ -10,10 +10,10 @@ from bench.files import user_path
 from bench.results.document import read_result
 from bench.results.schema import Result
 from bench.results.store import Store
-from bench.tracking import ledger
-from bench.tracking.database import server_uri, set_aside_if_damaged
-from bench.tracking.server import latest_runs_page, serving
+from bench.tracking.database import set_aside_if_damaged
+from bench.tracking.ledger import Ledger
 from bench.tracking.tracker import log_results
+from bench.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class ImportReport:
 def status() -> list[Result]:
     """Every run with a finished fold. A result's `missing` lists its other folds."""
     return sorted(
-        Store().all(),
+        Store(Workspace.from_environment()).all(),
         key=lambda r: (r.spec.data.name, r.spec.protocol, r.spec.name, r.spec.budget, r.spec.split_seed, r.spec.seed),
     )
 
@@ -48,10 +48,11 @@ def import_results(*sources: str | Path, track: bool = True) -> ImportReport:
                 refusals.append(str(error))
     if refusals:
         raise BenchError("\n".join([*refusals, "Nothing was imported."]))
-    added = [Store().add(result) for result in found]
+    workspace = Workspace.from_environment()
+    added = [Store(workspace).add(result) for result in found]
     merged = list({result.id: result for result, _ in added}.values())
     if track:
-        log_results(merged)
+        log_results(workspace, merged)
     return ImportReport(merged, sum(new for _, new in added))
 
 
@@ -66,14 +67,18 @@ def _result_files(source: Path) -> list[Path]:
 
 def ui(*, port: int = 5000, browser: bool = True) -> None:
     """Serve MLflow on the workspace until interrupted. With a tracking server set, only point to it."""
-    if server := server_uri():
-        log_results([])
+    from bench.tracking.server import latest_runs_page, serving
+
+    workspace = Workspace.from_environment()
+    if server := workspace.tracking_server:
+        log_results(workspace, [])
         say(f"Runs are tracked at {server}. Unset MLFLOW_TRACKING_URI to serve this workspace instead.")
         return
-    set_aside_if_damaged(thoroughly=True)
-    log_results(result for result in Store().all() if not ledger.is_settled(result))
-    page = latest_runs_page()
-    with serving(port) as (address, process):
+    set_aside_if_damaged(workspace, thoroughly=True)
+    ledger = Ledger(workspace)
+    log_results(workspace, [result for result in Store(workspace).all() if not ledger.is_settled(result)])
+    page = latest_runs_page(workspace)
+    with serving(workspace, port) as (address, process):
         say(f"MLflow is at {address}{page}\nPress Ctrl-C to stop it.")
         if browser:
             webbrowser.open(address + page)

@@ -7,26 +7,27 @@ from bench.data.scan import scan
 from bench.data.sources.lookup import chosen_source
 from bench.errors import BenchError
 from bench.files import user_path
-from bench.outputs import check_output, write_output
 from bench.report.spreadsheet import for_spreadsheets
 from bench.results.comparison import Comparison, compare_rows
 from bench.results.rows import find_row, rows_of
 from bench.results.store import Store
+from bench.workspace import Workspace
 
 
 def compare(one: str, other: str) -> Comparison:
     """Two rows of the workspace, by the tests that suit their protocol."""
-    rows = rows_of(Store().all())
+    rows = rows_of(Store(Workspace.from_environment()).all())
     return compare_rows(find_row(rows, one), find_row(rows, other))
 
 
 def export(name: str, out: str | Path = "predictions.csv", *, data: str | Path | None = None) -> Path:
     """A row's predictions beside their files' paths. Results hold no paths, so this reads the images."""
-    row, source, out = find_row(rows_of(Store().all()), name), chosen_source(data), user_path(out)
+    workspace = Workspace.from_environment()
+    row, source, out = find_row(rows_of(Store(workspace).all()), name), chosen_source(data), user_path(out)
     if out.resolve() == user_path(source).resolve():
         raise BenchError(f"{out} is the dataset itself. Give another --out.")
-    check_output(out, "--out")
-    paths = {picture.id: picture.paths for picture in scan(source, THUMBNAIL).pictures}
+    workspace.check_output(out, "--out")
+    paths = {picture.id: picture.paths for picture in scan(source, THUMBNAIL, workspace.cache).pictures}
     if lost := {image for fold in row.folds for image in fold.images} - paths.keys():
         raise BenchError(f"{source} lacks {len(lost)} of the images of {row.name}. Give its --data.")
     classes, lines = row.classes, []
@@ -37,5 +38,5 @@ def export(name: str, out: str | Path = "predictions.csv", *, data: str | Path |
                 cells = [fold.fold, classes[label], classes[predicted], label == predicted, run.spec.seed, *chances]
                 lines += [[path, *cells] for path in paths[image]]
     header = ["path", "fold", "label", "predicted", "correct", "seed", *(f"p({name})" for name in classes)]
-    write_output(out, for_spreadsheets(header, sorted(lines, key=lambda line: line[:2])), "--out")
+    workspace.write_output(out, for_spreadsheets(header, sorted(lines, key=lambda line: line[:2])), "--out")
     return out

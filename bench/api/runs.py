@@ -17,6 +17,7 @@ from bench.runner.plan import Plan, make_plan
 from bench.runner.progress import describe_plan
 from bench.runner.request import Request
 from bench.tracking.tracker import LiveTracker
+from bench.workspace import Workspace
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -46,13 +47,13 @@ def _with_signature_of(request: Callable[P, Request]) -> Callable[[Callable[[Req
 @_with_signature_of(Request)
 def run(request: Request) -> Result:
     """Tune, train and test the folds that the workspace lacks, and give the run's result."""
-    return run_request(request)
+    return run_request(Workspace.from_environment(), request)
 
 
 @_with_signature_of(Request)
 def dry_run(request: Request) -> Spec:
     """Check a run and show its plan and estimated time, without training."""
-    return dry_run_request(request)
+    return dry_run_request(Workspace.from_environment(), request)
 
 
 def learning_curve(shares: Sequence[float], **options: Any) -> list[Result]:
@@ -63,15 +64,15 @@ def learning_curve(shares: Sequence[float], **options: Any) -> list[Result]:
 
 
 @if_out_of_memory("The run ran out of memory. Lower image_size with --set, or use fewer images.")
-def run_request(request: Request, scanner: Scanner = scan) -> Result:
+def run_request(workspace: Workspace, request: Request, scanner: Scanner = scan) -> Result:
     with contextlib.redirect_stdout(sys.stderr):  # what a method prints is progress too
-        return run_plan(plan_and_print(request, scanner))
+        return run_plan(plan_and_print(workspace, request, scanner))
 
 
 def run_plan(plan: Plan) -> Result:
     if not plan.request.track:
         return execute(plan, lambda event: None)
-    tracker, interrupted = LiveTracker(plan.spec), True
+    tracker, interrupted = LiveTracker(plan.workspace, plan.spec), True
     try:
         result = execute(plan, tracker)
         interrupted = False
@@ -80,17 +81,17 @@ def run_plan(plan: Plan) -> Result:
     return result
 
 
-def dry_run_request(request: Request, scanner: Scanner = scan) -> Spec:
+def dry_run_request(workspace: Workspace, request: Request, scanner: Scanner = scan) -> Spec:
     from bench.runner.preflight import preflight
 
-    plan = plan_and_print(request, scanner)
+    plan = plan_and_print(workspace, request, scanner)
     folds = missing_folds(plan)
     say(f"{len(folds)} fold(s) to run, {preflight(plan, len(folds))}." if folds else "Already finished.")
     return plan.spec
 
 
-def plan_and_print(request: Request, scanner: Scanner = scan) -> Plan:
-    plan = make_plan(request, scanner)
+def plan_and_print(workspace: Workspace, request: Request, scanner: Scanner = scan) -> Plan:
+    plan = make_plan(workspace, request, scanner)
     left_out = (f"Left out: {problem}" for problem in plan.dataset.problems)
     for line in (*plan.dataset.notes, *left_out, describe_plan(plan)):
         say(line)

@@ -1,6 +1,7 @@
-"""`suite`, and `fetch`, which gathers what a suite needs."""
+"""Commands that take a list of runs: `suite`, `demo`, and `fetch`, which gathers what they need."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,16 +9,16 @@ from typing import Any
 from bench.api.leaderboards import Leaderboard, leaderboard
 from bench.api.runs import dry_run_request, run_request
 from bench.console import say
+from bench.data.cards import card_of_source
 from bench.data.scan import scan
-from bench.data.sources import download as uci
+from bench.data.sources.download import DownloadError, archive
 from bench.data.sources.lookup import chosen_source, list_source
-from bench.engine.backbones.weights import PRETRAINED
+from bench.engine.backbones.weights import PRETRAINED, parse_weights
 from bench.errors import BenchError
-from bench.files import workspace_folder
 from bench.methods.lookup import find_method
 from bench.results.schema import Result
-from bench.runner.plan import weight_sources
 from bench.runner.request import SHIPPED, Request, read_suite
+from bench.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -28,15 +29,15 @@ class SuiteReport:
 
 def suite(name: str | Path, *, dry_run: bool = False, **options: Any) -> SuiteReport:
     """Run a shipped suite or a YAML file, past any run that fails. `options` of `run` override the file's."""
-    requests, report = read_suite(name, options), SuiteReport()
+    workspace, requests, report = Workspace.from_environment(), read_suite(name, options), SuiteReport()
     scanner = functools.lru_cache(maxsize=1)(scan)  # runs in a row on the same images decode them once
     for number, request in enumerate(requests, 1):
         say(f"\n[{number}/{len(requests)}] {request.method}")
         try:
             if dry_run:
-                dry_run_request(request, scanner)
+                dry_run_request(workspace, request, scanner)
             else:
-                report.results.append(run_request(request, scanner))
+                report.results.append(run_request(workspace, request, scanner))
         except Exception as error:
             reason = str(error) if isinstance(error, BenchError) else f"{type(error).__name__}: {error}"
             say(f"Failed: {reason}")
@@ -46,23 +47,26 @@ def suite(name: str | Path, *, dry_run: bool = False, **options: Any) -> SuiteRe
 
 def fetch(*names: str, data: str | Path | None = None) -> None:
     """Put the data and weights of these suites or methods in the cache, for nodes without a network."""
-    from bench.engine.backbones import weight_files as weights
+    from bench.engine.backbones import weight_files
 
     requests = []
     for name in names:
         is_suite = name in SHIPPED or name.lower().endswith((".yaml", ".yml"))
         requests += read_suite(name, {"data": data} if data else {}) if is_suite else [Request(name, data=data)]
     sources = {chosen_source(request.data) for request in requests} or {chosen_source(data)}
-    backbones = set()
+    cache = Workspace.from_environment().cache
+    steps: dict[str, Callable[[], object]] = {
+        one: functools.partial(list_source, one, cache) for one in sorted(sources)
+    }
     for request in requests:
-        if (info := find_method(request.method)).backbones:
-            backbones.update(weight_sources(info, request.set.get("weights", PRETRAINED)))
-    steps: list[tuple[Any, tuple[str, ...]]] = [(list_source, (source,)) for source in sorted(sources)]
+        if backbones := find_method(request.method).backbones:
+            for weights in parse_weights(backbones, request.set.get("weights", PRETRAINED)):
+                steps[weights.identity] = functools.partial(weight_files.fetch, weights, cache)
     failures = []
-    for step, arguments in steps + [(weights.fetch, backbone) for backbone in sorted(backbones)]:
+    for name, step in steps.items():
         try:
-            step(*arguments)
-            say(f"Ready: {arguments[0]}")
+            step()
+            say(f"Ready: {name}")
         except BenchError as error:
             failures.append(str(error))
     if failures:
@@ -70,14 +74,14 @@ def fetch(*names: str, data: str | Path | None = None) -> None:
 
 
 def demo(*, data: str | Path | None = None) -> Leaderboard:
-    """A small tuned benchmark and its leaderboard. If the X-rays cannot be downloaded, it uses phantoms."""
-    source = chosen_source(data)
-    if source == "uci":
+    """A small tuned benchmark and its leaderboard. If the dataset cannot be downloaded, it uses phantoms."""
+    workspace, source = Workspace.from_environment(), chosen_source(data)
+    if (card := card_of_source(source)) and card.download:
         try:
-            uci.archive()
-        except uci.DownloadError as error:
-            say(f"{error}\nThe demo goes on with generated phantoms. Its scores say nothing about real X-rays.")
+            archive(card.download, workspace.cache)
+        except DownloadError as error:
+            say(f"{error}\nThe demo goes on with generated phantoms. Its scores say nothing about real images.")
             source = "phantoms"
-    results = [run_request(request) for request in read_suite("demo", {"data": source})]
+    results = [run_request(workspace, request) for request in read_suite("demo", {"data": source})]
     dataset = results[0].spec.data.name
-    return leaderboard(workspace_folder() / "demo" / dataset, dataset=dataset)
+    return leaderboard(workspace.folder / "demo" / dataset, dataset=dataset)

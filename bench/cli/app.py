@@ -14,6 +14,7 @@ from bench.cli import models
 from bench.cli import options as o
 from bench.cli.output import print_json, print_table
 from bench.errors import BenchError, if_out_of_memory
+from bench.memory import keep_freed_memory
 
 app = typer.Typer(
     help="Benchmark classifiers on small medical-image sets: tuned per fold, tracked in MLflow, soundly ranked.",
@@ -224,6 +225,7 @@ app.command()(models.enroll)
 
 def main() -> None:
     stop_tidily_on_signals()
+    keep_freed_memory()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         with if_out_of_memory("The command ran out of memory. Close other programs, or use fewer images."):

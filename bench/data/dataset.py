@@ -6,14 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bench.data.cards import shipped_cards
 from bench.data.images import Images, Labelled
 from bench.data.scan import Picture, Scan
 from bench.data.sets import Sets
 from bench.errors import BenchError
 from bench.hashing import digest, digest_bytes
-
-SHOULDER_IMPLANTS = "a130aa78749bf760"
-"""The digest of the UCI X-rays under their own labels."""
 
 
 @dataclass(frozen=True)
@@ -64,9 +62,9 @@ def assemble(
             "Mend them, or add --skip-bad to go on without these images."
         )
     identity = digest([(picture.id, picture.label) for picture in kept])
-    name = "shoulder-implants" if identity == SHOULDER_IMPLANTS else f"dataset-{identity[:8]}"
+    card = next((card for card in shipped_cards() if identity == card.digest or scan.source == card.source), None)
     return Dataset(
-        name="phantoms" if scan.source == "phantoms" else name,
+        name=card.name if card else f"dataset-{identity[:8]}",
         digest=identity,
         classes=tuple(classes),
         labelled=_labelled(kept, classes, groups[keep]),

@@ -8,15 +8,17 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from bench.data.cards import card_of_source
 from bench.data.images import Images
 from bench.data.limits import check_count
 from bench.data.scan import open_entries
 from bench.data.sources.entries import Entry, read_file
 from bench.data.sources.layout import label_in_name
-from bench.data.sources.lookup import MANIFEST_SUFFIXES, NAMED_SOURCES, list_source
+from bench.data.sources.lookup import MANIFEST_SUFFIXES, list_source
 from bench.errors import BenchError
 from bench.files import user_path
 from bench.hashing import digest_bytes
+from bench.workspace import CacheFolders
 
 
 @dataclass(frozen=True)
@@ -27,21 +29,21 @@ class Queries:
     """What was left out, and why."""
 
 
-def list_inputs(inputs: Sequence[str | Path]) -> list[Entry]:
+def list_inputs(inputs: Sequence[str | Path], cache: CacheFolders) -> list[Entry]:
     """In the order given. An entry's path leads to it from the working folder."""
     if not inputs:
         raise BenchError("Give at least one image, folder, zip or manifest.")
     entries = []
     for source in map(str, inputs):
         path = user_path(source)
-        if source not in NAMED_SOURCES and not path.exists():
+        if not card_of_source(source) and not path.exists():
             raise BenchError(f"There is no image, folder, zip or manifest at {source}.")
         is_manifest = path.is_file() and path.suffix.lower() in MANIFEST_SUFFIXES
         if path.is_file() and not is_manifest and path.suffix.lower() != ".zip":
             entries.append(Entry(source, partial(read_file, path), label_in_name(path.name)))
         else:
             root = Path(source).parent if is_manifest else Path(source)
-            listed = list_source(source, need_labels=False).entries
+            listed = list_source(source, cache, need_labels=False).entries
             entries += [replace(entry, path=str(root / entry.path)) for entry in listed]
         check_count(len(entries))
     return entries

@@ -18,6 +18,7 @@ from bench.data.sources.lookup import list_source
 from bench.errors import BenchError
 from bench.hashing import digest, digest_bytes
 from bench.memory import usable_memory
+from bench.workspace import CacheFolders
 
 _PLACEHOLDER_IDS = {"", "anon", "anonymous", "anonymized", "anonymised", "unknown", "none", "na", "n/a", "-", "?"}
 _NO_LABEL = "has no label; put it in a class's folder, name it Label.n.jpg, or label it in a manifest"
@@ -62,12 +63,12 @@ class File:
     thumbnail: np.ndarray
 
 
-Scanner = Callable[[str, int], Scan]
+Scanner = Callable[[str, int, CacheFolders], Scan]
 """`scan`, or one that remembers."""
 
 
-def scan(source: str, side: int) -> Scan:
-    listing = list_source(source)
+def scan(source: str, side: int, cache: CacheFolders) -> Scan:
+    listing = list_source(source, cache)
     opened, problems = open_entries(listing.entries, side)
     files = [file for file in opened if not _label_problem(file.entry)]
     problems += [f"{file.entry.path}: {problem}" for file in opened if (problem := _label_problem(file.entry))]

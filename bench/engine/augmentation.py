@@ -32,11 +32,12 @@ Aug = str | Jitter
 
 
 def count_views(aug: Aug, wanted: int) -> int:
+    """Returns how many fixed views an augmentation gives, when this many are wanted."""
     return min(wanted, {"none": 1, "shift": SHIFT_VIEWS, "ria": RIA_VIEWS}.get(str(aug), wanted))
 
 
 def fixed_views(aug: Aug, ids: Sequence[str], wanted: int) -> np.ndarray:
-    """Maps shaped (images, views, 2, 3). The first view is the original; the others depend on the id alone."""
+    """Returns affine maps shaped (images, views, 2, 3). The first view is the original; the others depend on the id."""
     count = count_views(aug, wanted)
     if aug == "ria":
         steps = np.arange(count) if count == RIA_VIEWS else np.arange(count) * 36 // count
@@ -48,14 +49,14 @@ def fixed_views(aug: Aug, ids: Sequence[str], wanted: int) -> np.ndarray:
 
 
 def training_views(aug: Aug, ids: Sequence[str], wanted: int, epochs: int, seed: int) -> np.ndarray:
-    """Up to `wanted` views of a fixed augmentation. A random one has a view for each epoch, so every draw is fresh."""
+    """Returns the maps to train on: up to `wanted` fixed views or, for a random augmentation, a fresh one an epoch."""
     if isinstance(aug, Jitter) or aug in ("random", "affine"):
         return _drawn(aug, ids, epochs, seed)
     return fixed_views(aug, ids, wanted)
 
 
 def rotations(degrees: np.ndarray) -> np.ndarray:
-    """Anticlockwise about the centre, as 3×3 maps from an output position to the one that it samples."""
+    """Returns anticlockwise rotations about the centre, as 3×3 maps from an output position to the one it samples."""
     radians = np.deg2rad(degrees % 360)
     maps = np.tile(np.eye(3), (len(degrees), 1, 1))
     maps[:, 0, 0] = maps[:, 1, 1] = np.cos(radians)
@@ -65,7 +66,7 @@ def rotations(degrees: np.ndarray) -> np.ndarray:
 
 
 def warp(pixels: Tensor, maps: Tensor, *, nearest_fill: bool = False) -> Tensor:
-    """Bilinear. What lies outside the picture is black, or its nearest pixel."""
+    """Returns the images under these maps, bilinearly. What lies outside a picture is black, or its nearest pixel."""
     if maps.shape[1] == 3:
         pixels = pixels ** maps[:, 2, 0, None, None, None].exp()
     grid = F.affine_grid(maps[:, :2], list(pixels.shape), align_corners=False)

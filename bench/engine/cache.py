@@ -1,7 +1,6 @@
 """Tensors that can be recomputed, kept by content. Bounded, and safe under several processes."""
 
 import contextlib
-import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,27 +8,30 @@ from pathlib import Path
 from torch import Tensor
 
 from bench.engine.tensorfile import Tensors, load_tensors, save_tensors
-from bench.errors import BenchError
-from bench.files import cache_folders, can_write
+from bench.files import can_write
+from bench.workspace import CacheFolders
 
-_DEFAULT_GIGABYTES = "40"
 _HEX = "[0-9a-f]"
 _ENTRIES = f"{_HEX * 2}/{_HEX * 16}"
 """Only files named as its keys are the cache's to remove."""
 
 
 class Cache:
-    """Keys are digests. Entries that the shared cache cannot take go to the workspace's."""
+    """Tensors by their key, which is a digest of all that they were computed from."""
 
-    def __init__(self) -> None:
-        self.folder, self._spare_folder = (folder / "tensors" for folder in cache_folders())
-        self.limit = _limit_in_bytes()
-        self._room = 0
+    def __init__(self, folders: CacheFolders) -> None:
+        self.folder, self._spare_folder, self.limit = (
+            folders.shared / "tensors",
+            folders.spare / "tensors",
+            folders.limit,
+        )
+        self._bytes_until_trim = 0
 
     def __contains__(self, key: str) -> bool:
         return any(path.exists() for path in self._paths(key))
 
     def get(self, key: str) -> Tensors | None:
+        """Returns the entry, or None if it is absent or damaged."""
         for path in self._paths(key):
             if (tensors := load_tensors(path)) is not None:
                 with contextlib.suppress(OSError):  # just removed, or another user's
@@ -38,11 +40,12 @@ class Cache:
         return None
 
     def put(self, key: str, tensors: Mapping[str, Tensor]) -> None:
+        """Stores an entry, and now and then removes those that were unused for longest."""
         shared, spare = self._paths(key)
-        self._room -= save_tensors(shared if can_write(shared) else spare, tensors)
-        if self._room <= 0:
+        self._bytes_until_trim -= save_tensors(shared if can_write(shared) else spare, tensors)
+        if self._bytes_until_trim <= 0:
             self._trim()
-            self._room = self.limit // 20
+            self._bytes_until_trim = self.limit // 20
 
     def _paths(self, key: str) -> list[Path]:
         return [folder / key[:2] / key for folder in (self.folder, self._spare_folder)]
@@ -62,10 +65,3 @@ class Cache:
             with contextlib.suppress(FileNotFoundError, PermissionError):
                 path.unlink()
             excess -= size
-
-
-def _limit_in_bytes() -> int:
-    with contextlib.suppress(ValueError):
-        if 0 <= (gigabytes := float(os.environ.get("BENCH_CACHE_GB") or _DEFAULT_GIGABYTES)) < math.inf:
-            return int(gigabytes * 1e9)
-    raise BenchError("BENCH_CACHE_GB must be a number, such as 40.")

@@ -21,7 +21,7 @@ _NVIDIA_VENDOR, _DISPLAY_CLASS = "0x10de", "0x03"
 
 
 def choose_devices(name: str | None) -> list[str]:
-    """The devices that `--device` means. By default: every usable CUDA card, or Apple's MPS, or the CPU."""
+    """Returns the devices that `--device` means. By default: every usable CUDA card, or Apple's MPS, or the CPU."""
     if name == "cpu":
         return ["cpu"]
     cards, obstacles = _survey_cards()
@@ -37,7 +37,7 @@ def choose_devices(name: str | None) -> list[str]:
 
 
 def card_memory(device: str) -> int:
-    """All the bytes that a GPU can hold. Asking for its free memory would reserve the card for this process."""
+    """Returns all the bytes that a GPU can hold. Asking for its free memory would reserve it for this process."""
     if device == "mps":
         return torch.mps.recommended_max_memory()
     return torch.cuda.get_device_properties(device).total_memory

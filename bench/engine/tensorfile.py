@@ -13,18 +13,20 @@ Tensors = dict[str, Tensor]
 
 
 def as_safetensors(tensors: Mapping[str, Tensor]) -> bytes:
+    """Returns the tensors as the content of a safetensors file."""
     apart = {name: value.detach().cpu().clone(memory_format=contiguous_format) for name, value in tensors.items()}
     return safetensors.torch.save(apart)
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], *, durable: bool = False) -> int:
-    """Gives the number of bytes written."""
+    """Writes the tensors behind a checksum, and returns the number of bytes."""
     body = as_safetensors(tensors)
     write_atomically(path, _checksum(path, body), body, durable=durable)
     return len(body)
 
 
 def load_tensors(path: Path) -> Tensors | None:
+    """Returns what `save_tensors` wrote, or None if the file is absent or damaged."""
     try:
         with path.open("rb") as file:
             checksum, body = file.read(4), file.read()
@@ -34,10 +36,12 @@ def load_tensors(path: Path) -> Tensors | None:
 
 
 def under(prefix: str, tensors: Mapping[str, Tensor]) -> Tensors:
+    """Returns the tensors whose names start with this prefix, without it."""
     return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
 
 
 def prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> Tensors:
+    """Returns the tensors with this prefix before each name."""
     return {prefix + name: value for name, value in tensors.items()}
 
 

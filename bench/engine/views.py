@@ -12,26 +12,31 @@ from torch.nn import functional as F
 
 from bench.data.images import Images
 from bench.engine.augmentation import IDENTITY, NEAREST_FILL, Aug, warp
+from bench.engine.backbones.inference import for_inference
 from bench.engine.cache import Cache
 from bench.engine.runtime import Runtime, memory_format
 from bench.hashing import digest, digest_bytes
 
 
 class Views(Protocol):
+    """A table with a row for each image and a column for each of its augmented views."""
+
     shape: tuple[int, int]
     index_device: torch.device
     """Where `load` wants its indices."""
 
-    def load(self, images: Tensor, views: Tensor) -> Tensor: ...
+    def load(self, images: Tensor, views: Tensor) -> Tensor:
+        """Returns a batch: for each pair of indices, that view of that image."""
 
 
 def every_pair(views: Views) -> tuple[Tensor, Tensor]:
-    """Indices for the whole table, image by image."""
+    """Returns the image and view indices of the whole table, image by image."""
     flat = torch.arange(views.shape[0] * views.shape[1], device=views.index_device)
     return flat // views.shape[1], flat % views.shape[1]
 
 
 def resized(pixels: Tensor, size: int) -> Tensor:
+    """Returns square images at this size."""
     return pixels if pixels.shape[-1] == size else F.interpolate(pixels, size, mode="bilinear", antialias=True)
 
 
@@ -52,10 +57,12 @@ class PixelViews:
         return torch.from_numpy(self.images.pixels).to(self.runtime.device)
 
     def load(self, images: Tensor, views: Tensor) -> Tensor:
+        """Returns a batch: for each pair of indices, that view of that image."""
         pixels = resized(self._pixels[images] / 255, self.size)
         return warp(pixels, self._maps[images, views], nearest_fill=self.nearest_fill)
 
     def key(self, image: int, view: int) -> tuple[object, ...]:
+        """Returns all that this view's pixels depend on, for cache keys."""
         view_map = self.maps[image, view]
         how = None if np.array_equal(view_map, IDENTITY) else (digest_bytes(view_map.tobytes()), self.nearest_fill)
         return self.images.keys[image], self.size, how
@@ -67,20 +74,25 @@ class FrozenViews:
     index_device = torch.device("cpu")
 
     def __init__(self, pixels: PixelViews, name: Sequence[object], network: Callable[[], nn.Module]) -> None:
-        self.shape, self._pixels, self._cache = pixels.shape, pixels, Cache() if pixels.runtime.cached else None
-        self._network = functools.cache(lambda: pixels.runtime.frozen(network()))
+        self.shape, self._pixels, self._cache = (
+            pixels.shape,
+            pixels,
+            pixels.runtime.cache and Cache(pixels.runtime.cache),
+        )
+        self._network = functools.cache(lambda: for_inference(network(), pixels.runtime.device, pixels.runtime.dtype))
         stem = digest(*name, *pixels.runtime.signature)
         self._keys = {(image, view): digest(stem, *pixels.key(image, view)) for image, view in np.ndindex(*self.shape)}
         if self._cache:
             self._fill(self._cache)
 
     def load(self, images: Tensor, views: Tensor) -> Tensor:
+        """Returns a batch: for each pair of indices, that view of that image."""
         device = self._pixels.runtime.device
         outputs = self.load_on_cpu(images, views).to(device)
         return outputs.contiguous(memory_format=memory_format(device)) if outputs.ndim == 4 else outputs
 
     def load_on_cpu(self, images: Tensor, views: Tensor) -> Tensor:
-        """Outputs that the cache holds are read without touching the GPU."""
+        """Returns the batch on the CPU. Outputs that the cache holds are read without touching the GPU."""
         pairs = list(zip(images.tolist(), views.tolist(), strict=True))
         cache = self._cache
         found = {pair: entry["output"] for pair in pairs if cache and (entry := cache.get(self._keys[pair]))}
@@ -125,12 +137,13 @@ class StoredViews:
         self.shape, self.index_device, self._table = (table.shape[0], table.shape[1]), table.device, table
 
     def load(self, images: Tensor, views: Tensor) -> Tensor:
+        """Returns a batch: for each pair of indices, that view of that image."""
         return self._table[images, views]
 
 
 def infer(network: nn.Module, views: Views, runtime: Runtime) -> Tensor:
-    """The network's float32 output for the whole table, shaped (images, views, ...)."""
-    network, outputs = runtime.frozen(network), []
+    """Returns the network's float32 output for the whole table, shaped (images, views, ...)."""
+    network, outputs = for_inference(network, runtime.device, runtime.dtype), []
     for images, view_numbers in zip(*(at.split(runtime.inference_batch) for at in every_pair(views)), strict=True):
         inputs = views.load(images, view_numbers)
         with torch.no_grad(), runtime.autocast():

@@ -1,7 +1,7 @@
 """What a method is. Protocols, tuning, tracking and statistics know nothing more of one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -9,6 +9,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bench.data.images import Images, Labelled
+from bench.engine import fastpaths
+from bench.errors import BenchError
+from bench.workspace import CacheFolders
 
 Params = Mapping[str, Any]
 State = dict[str, Any]
@@ -41,6 +44,8 @@ class Context:
     """Whether this fit only ranks its parameters against others, so that it may be cut short."""
     reuse_fits: bool = True
     """Whether a finished fit may be taken from the cache. It may not under `--force`."""
+    cache: CacheFolders | None = None
+    fast_paths: frozenset[str] = fastpaths.ALL
 
 
 @dataclass(frozen=True)
@@ -57,26 +62,68 @@ class Cost:
 
 
 class Model(ABC):
+    """A fitted classifier."""
+
     gives_probabilities = True
 
     @abstractmethod
     def scores(self, images: Images) -> np.ndarray:
-        """Shaped (images, classes). The highest score is the prediction."""
+        """Returns a score for each image and class. The highest is the prediction."""
 
     def embed(self, images: Images) -> np.ndarray:
-        """Shaped (images, features). Only for a method that sets `embeds`."""
+        """Returns a feature vector for each image. It is called only if the method sets `embeds`."""
         raise NotImplementedError
 
     def scores_and_embeddings(self, images: Images) -> tuple[np.ndarray, np.ndarray]:
-        """Worth overriding where the two share work."""
+        """Returns both. It is worth overriding where the two share work."""
         return self.scores(images), self.embed(images)
 
     def state(self) -> State:
-        """All that `Method.restore` needs to make this model again."""
+        """Returns all that `Method.restore` needs to make this model again."""
         return {"model": self}
+
+    def checked_scores(self, images: Images, n_classes: int) -> np.ndarray:
+        """Returns `scores`, once it is sure that they have the right shape and are what the model says they are."""
+        scores = np.asarray(self.scores(images), dtype=float)
+        if scores.shape != (shape := (len(images), n_classes)):
+            raise BenchError(f"A model's scores must be shaped (images, classes), {shape}, not {scores.shape}.")
+        if not np.isfinite(scores).all():
+            raise FloatingPointError("some scores are not finite")
+        if self.gives_probabilities and (scores.min() < 0 or not np.allclose(scores.sum(axis=1), 1, atol=1e-4)):
+            raise BenchError(
+                "A model's scores are not probabilities. Normalise them, or set gives_probabilities = False."
+            )
+        return scores
+
+
+class Ensemble(Model):
+    """A model whose scores are the mean of its members' scores."""
+
+    def __init__(self, members: Sequence[Model]) -> None:
+        self.members, self.gives_probabilities = list(members), all(one.gives_probabilities for one in members)
+
+    def scores(self, images: Images) -> np.ndarray:
+        """Returns the mean of the members' scores."""
+        return np.mean([member.scores(images) for member in self.members], axis=0)
+
+
+@dataclass(frozen=True)
+class FinishedTrial:
+    """A trial that was neither pruned nor failed, as `Method.final_model` is given it."""
+
+    params: Params
+    score: float
+    held_out: np.ndarray
+    """The indices, in the training part, of the images that it was scored on."""
+    held_out_scores: Callable[[], np.ndarray]
+    """Returns its scores for those images, each from a model that was not fitted on that image."""
+    models: Callable[[], list[Model]]
+    """Returns its model for each inner split. Networks come from the cache; other models are fitted again."""
 
 
 class Method(ABC):
+    """A way of fitting a model to labelled images. docs/adding-a-method.md describes how to write one."""
+
     space: ClassVar[Mapping[str, Any]] = {}
     """A user's method gives its parameters here, as under `params` in a search-space file."""
     augs: ClassVar[tuple[str, ...]] = ("none",)
@@ -94,13 +141,20 @@ class Method(ABC):
     """Whether a trial displaces the defaults only if it beats them by more than a standard error."""
 
     @abstractmethod
-    def fit(self, train: Labelled, params: Params, context: Context) -> Model: ...
+    def fit(self, train: Labelled, params: Params, context: Context) -> Model:
+        """Returns a model fitted to these images with these parameters."""
+
+    def final_model(self, train: Labelled, params: Params, trials: Sequence[FinishedTrial], context: Context) -> Model:
+        """Returns the model that meets the test images. By default, that is a fit of the chosen `params`."""
+        return self.fit(train, params, context)
 
     def restore(self, state: State, params: Params, n_classes: int, context: Context) -> Model:
+        """Returns a saved model, made again from its `Model.state`."""
         return state["model"]
 
-    def check(self, params: Params) -> None:  # noqa: B027 (optional)
+    def check(self, params: Params) -> None:  # noqa: B027 (it is optional)
         """Raises ValueError for values that `fit` cannot take, so that a run fails before it trains."""
 
     def cost(self, params: Params, images: int, context: Context) -> Cost:
+        """Returns a rough estimate for one fit to this many images, by which a run is planned."""
         return Cost()

@@ -13,7 +13,7 @@ from bench.methods.registry import BACKBONES, BUILT_IN, HEADS, MethodInfo, fine_
 
 
 def find_method(name: str) -> MethodInfo:
-    """The method to run. A user's own gets the version of its code as that now stands."""
+    """Returns the method to run. A user's own gets the version of its code as that now stands."""
     info = load_method(name)
     if info.code is None:
         return info
@@ -22,7 +22,7 @@ def find_method(name: str) -> MethodInfo:
 
 
 def load_method(name: str) -> MethodInfo:
-    """Enough of the method to restore a saved model, which needs no version."""
+    """Returns enough of the method to restore a saved model, which needs no version."""
     if name in BUILT_IN:
         return BUILT_IN[name]
     if ".py:" in name:
@@ -40,7 +40,7 @@ def load_method(name: str) -> MethodInfo:
 
 
 def create_method(info: MethodInfo) -> Method:
-    """Call it, and use the method, within `own_code.imported(info.code)`."""
+    """Returns the method itself. Call this, and use the method, within `own.code.imported(info.code)`."""
     method_class = _method_class(info)
     return method_class(info) if info.backbones else method_class()  # type: ignore[call-arg]
 

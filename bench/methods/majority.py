@@ -20,8 +20,12 @@ class _Shares(Model):
 
 
 class Majority(Method):
+    """Predicts the commonest training class, with each class's share as its probability."""
+
     def fit(self, train: Labelled, params: Params, context: Context) -> Model:
+        """Returns a model of the classes' shares."""
         return _Shares(np.bincount(train.labels, minlength=train.n_classes) / len(train))
 
     def restore(self, state: State, params: Params, n_classes: int, context: Context) -> Model:
+        """Returns the model of the saved shares."""
         return _Shares(state["shares"])

@@ -20,14 +20,12 @@ BACKBONES = {
     "nasnet": "nasnetalarge.tf_in1k",
     "densenet201": "densenet201.tv_in1k",
 }
-_AUTO_CAVEAT = (
-    "These X-rays informed the defaults of `auto`: 21 recipes were tried on the inner validation of fold 0, whose "
-    "images are other folds' test images. Its figures here may be somewhat optimistic."
-)
 
 
 @dataclass(frozen=True)
 class MethodInfo:
+    """All that is known of a method before its code is imported."""
+
     name: str
     source: str
     summary: str
@@ -43,19 +41,19 @@ class MethodInfo:
     """Values that differ from those of its space."""
     version: str = "1"
     """Part of a run's id. Raise it when a change can alter the method's results."""
-    caveat: str = ""
-    """Shown with its figures on the X-rays."""
     code: "OwnCode | None" = None
     """The source of a user's method, which also lets it run where its files are not."""
 
 
 def fine_tuned(name: str, backbone: str, source: str) -> MethodInfo:
+    """Returns the declaration of one fine-tuned timm backbone."""
     space = "vgg" if backbone.startswith("vgg") else "fine_tuned"
     target = "bench.methods.networks.fine_tuned:FineTuned"
     return MethodInfo(name, source, "fine-tuned network", target, space, NETWORK_AUGS, (backbone,))
 
 
 def hybrid(name: str, backbone: str, head: str, source: str) -> MethodInfo:
+    """Returns the declaration of a head on a frozen timm backbone."""
     # Sivari feeds DenseNet-201 plain pixels; any other backbone gets what it was trained on.
     defaults = {} if backbone == BACKBONES["densenet201"] else {"normalise": True}
     summary, target = f"frozen features, {head} head", "bench.methods.hybrids.hybrid:Hybrid"
@@ -79,11 +77,10 @@ def _declare() -> list[MethodInfo]:
             "auto",
             ("tuned",),
             ("convnext_tiny.in12k_ft_in1k",),
-            caveat=_AUTO_CAVEAT,
         ),
         *(fine_tuned(name, backbone, SULTAN) for name, backbone in BACKBONES.items()),
         *(
-            MethodInfo(name, SULTAN, summary, f"bench.methods.{target}", name, NETWORK_AUGS, pair)
+            MethodInfo(name, SULTAN, summary, f"bench.methods.networks.{target}", name, NETWORK_AUGS, pair)
             for name, summary, target in dre_nets
         ),
         MethodInfo(
@@ -103,7 +100,7 @@ BUILT_IN = {info.name: info for info in _declare()}
 
 
 def registered() -> dict[str, MethodInfo]:
-    """The built-in methods, then those of other installed packages, which cannot replace them."""
+    """Returns the built-in methods by name, then those of other installed packages, which cannot replace them."""
     found = dict(BUILT_IN)
     for point in entry_points(group=ENTRY_POINT_GROUP):
         package = point.dist.name if point.dist else "plug-in"
@@ -112,5 +109,5 @@ def registered() -> dict[str, MethodInfo]:
 
 
 def list_methods() -> list[MethodInfo]:
-    """The registered methods."""
+    """Returns the registered methods."""
     return list(registered().values())

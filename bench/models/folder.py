@@ -2,13 +2,13 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 import safetensors.torch
 from torch import Tensor
 
-from bench.engine.backbones.weight_files import lend
+from bench.engine import fastpaths
+from bench.engine.backbones.weights import SAVED, Weights
 from bench.engine.tensorfile import as_safetensors
 from bench.errors import BenchError
 from bench.files import sha256_of, write_atomically
@@ -62,17 +62,21 @@ def write_model(folder: Path, predictor: Predictor, files: Mapping[str, bytes]) 
 def read_model(folder: Path, *, device: str = "cpu", trust_code: bool = False) -> Predictor:
     description = read_description(folder)
     _verify(folder, description)
-    spec, params = description.spec, dict(description.params)
+    spec, context = description.spec, Context(description.spec.aug, device=device, fast_paths=fastpaths.chosen())
     has_code = ".py:" in spec.method
     if has_code and not trust_code:
         raise BenchError(f"{folder} holds its own method's code, in {_CODE}/. {_TRUST}")
     info = load_method(str(folder / _CODE / Path(spec.method).name) if has_code else spec.method)
-    if names := list(map(_backbone_file, range(len(description.backbones)))):
-        params["weights"] = ",".join(lend(folder.resolve() / name, description.files[name]) for name in names)
+    params: dict[str, object] = dict(description.params)
+    if description.backbones:
+        files = {_backbone_file(number): name for number, name in enumerate(description.backbones)}
+        params["weights"] = [
+            Weights(name, SAVED + description.files[file], folder.resolve() / file) for file, name in files.items()
+        ]
     with imported(info.code):
-        method = create_method(replace(info, backbones=tuple(description.backbones)))
+        method = create_method(info)
         state = safetensors.torch.load((folder / _TENSORS).read_bytes()) | _objects(folder, description, trust_code)
-        model = method.restore(state, params, len(description.classes), Context(aug=spec.aug, device=device))
+        model = method.restore(state, params, len(description.classes), context)
     remembered = safetensors.torch.load((folder / _KNOWN).read_bytes())
     return Predictor(
         description, model, ReferenceSet.from_tensors(remembered, list(description.calibration.limits)), info.code

@@ -8,7 +8,7 @@ import numpy as np
 
 from bench.data.images import Labelled
 from bench.data.splits import Split
-from bench.methods.base import Model
+from bench.methods.base import Context, Method, Model, Params
 from bench.methods.pretrained import backbones_of
 from bench.models.description import MODEL_FORMAT, Calibration, Description
 from bench.models.predictor import Predictor, describe_and_score
@@ -18,19 +18,20 @@ from bench.results.bootstrap import accuracy_interval
 from bench.results.rows import rows_of
 from bench.results.schema import Result
 from bench.runner.events import Emit
-from bench.runner.job import Fitted, Job, running, tune_and_fit, validation_splits
+from bench.runner.job import Job
 from bench.runner.provenance import provenance
+from bench.tuning.scoring import inner_splits
 
 
 def train_predictor(
     job: Job, result: Result, train: Labelled, fold: int, device: str, scratch: Path, emit: Emit
 ) -> Predictor:
     """`fold` only seeds the work and names it."""
-    with running(job, fold, device):
-        fitted = tune_and_fit(job, fold, train, device, scratch, emit)
-        embeds, splits = fitted.method.embeds, validation_splits(job.spec, fitted.method, train, fold)
-        calibration = calibrate(_held_out_fits(fitted, train, splits), embeds=embeds)
-        known = remembered(fitted.model, train, embeds=embeds)
+    with job.running(fold, device, scratch) as (method, context):
+        splits = inner_splits(method, train, job.inner_seed(fold))
+        fitted = job.fit(method, train, fold, context, emit)
+        calibration = calibrate(_held_out_fits(method, fitted.params, train, splits, context), embeds=method.embeds)
+        known = remembered(fitted.model, train, embeds=method.embeds)
     description = Description.model_validate(
         {
             "format": MODEL_FORMAT,
@@ -43,17 +44,19 @@ def train_predictor(
             "side": train.images.pictures[0].shape[-1],
             "channels": train.images.channels,
             "calibration": calibration,
-            "provenance": provenance(job.spec, device, fitted.params.get("precision")),
+            "provenance": provenance(job.spec, device, job.threads, fitted.params.get("precision")),
         }
     )
     return Predictor(description, fitted.model, known, job.info.code)
 
 
-def _held_out_fits(fitted: Fitted, data: Labelled, splits: list[Split]) -> Iterator[tuple[Model, Labelled, Labelled]]:
+def _held_out_fits(
+    method: Method, params: Params, data: Labelled, splits: list[Split], context: Context
+) -> Iterator[tuple[Model, Labelled, Labelled]]:
     for split in splits:
         train, held_out = (data.take(part) for part in split)
         # Watching the same images as its trial did, a network is found in the cache.
-        yield fitted.method.fit(train, fitted.params, replace(fitted.context, watch=held_out.images)), train, held_out
+        yield method.fit(train, params, replace(context, watch=held_out.images)), train, held_out
 
 
 FAMILIAR_SHARE = 0.98

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bench.errors import BenchError
 from bench.files import write_atomically
-from bench.pool import ahead
+from bench.pool import prefetch
 from bench.report.front_page import CSV_HEADER, front_page
 from bench.report.markdown import SIGNATURE
 from bench.report.phrases import page_name
@@ -25,11 +25,11 @@ def check_destination(folder: Path) -> None:
     _refuse_others_files([folder / "README.md", folder / "leaderboard.csv"])
 
 
-def publish(rows: Sequence[Row], folder: Path) -> list[Table]:
+def publish(rows: Sequence[Row], folder: Path, appendix: Sequence[str]) -> list[Table]:
     tables = tables_of(rows)
     ranked = [row for table in tables for row in table.rows]
-    with ahead(_row_files, ranked) as row_files:
-        files, parts = front_page(rows, tables), list(map(row_files, ranked))
+    with prefetch(_row_files, ranked) as row_files:
+        files, parts = front_page(rows, tables, appendix), list(map(row_files, ranked))
     contents = {folder / name: text for part in (*parts, files) for name, text in part.items()}
     _refuse_others_files(list(contents))
     outdated = _files_of_earlier_page(folder) - contents.keys()

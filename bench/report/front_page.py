@@ -7,21 +7,19 @@ import numpy as np
 
 from bench.report import figures
 from bench.report.markdown import escape, page, table
-from bench.report.phrases import NOTHING, XRAYS_CREDIT, budget_text, caveat, cost, page_name, percent, span
+from bench.report.phrases import NOTHING, budget_text, caveat, cost, credit, page_name, percent, span
 from bench.report.ranking import Table, learning_curves_of, spreads_of
 from bench.report.spreadsheet import to_csv
 from bench.results.bootstrap import accuracy_interval
-from bench.results.comparison import p_text, tests_for
+from bench.results.comparison import p_text
 from bench.results.rows import Row
-from bench.studies.shoulder.contrasts import contrasts_section
-from bench.studies.shoulder.papers import published_section
 
 _AUGS = ("none", "random", "ria", "shift", "affine")
 CSV_HEADER = re.compile(r"row,method,aug,protocol,budget,[a-z0-9_,]+,cost_seconds,cost_on,results\r?\n")
 """By which `leaderboard.csv` is told from a user's file of that name."""
 
 
-def front_page(rows: Sequence[Row], tables: Sequence[Table]) -> dict[str, str]:
+def front_page(rows: Sequence[Row], tables: Sequence[Table], appendix: Sequence[str]) -> dict[str, str]:
     """The files' contents, by their paths."""
     data, files = rows[0].spec.data, {}
 
@@ -30,14 +28,13 @@ def front_page(rows: Sequence[Row], tables: Sequence[Table]) -> dict[str, str]:
         files[path] = svg
         return f"![{caption}]({path})"
 
-    xrays = data.name == "shoulder-implants"
     blocks = [
         f"# Leaderboard: {escape(data.name)}",
         f"{data.images:,} images in {len(rows[0].classes)} classes. Accuracy is over all test predictions, with a "
         "95% bootstrap interval. Cost is the time of one core or GPU, for all folds and their tuning; a frozen "
         "layer's outputs count only for the row that first computed them. Every row is in "
         "[leaderboard.csv](leaderboard.csv), and every prediction in [results/](results).",
-        XRAYS_CREDIT * xrays,
+        credit(rows[0].spec),
     ]
     for one in tables:
         blocks += [
@@ -47,7 +44,7 @@ def front_page(rows: Sequence[Row], tables: Sequence[Table]) -> dict[str, str]:
         ]
         blocks += _grid(one.rows)
         if len(one.ranking) > 1:
-            if tests_for(one.rows[0].spec.protocol):
+            if one.rows[0].protocol.tests:
                 blocks += ["### Every pair", "The same test at the 5% level, Holm-adjusted over all pairs."]
                 blocks.append(show(f"{one.title} pairs", "Pairwise significance", figures.pairwise_figure(one.ranking)))
             blocks += ["### Cost", show(f"{one.title} cost", "Accuracy against cost", figures.cost_figure(one.ranking))]
@@ -58,13 +55,11 @@ def front_page(rows: Sequence[Row], tables: Sequence[Table]) -> dict[str, str]:
             "## Learning curves",
             show("learning curves", "Accuracy against training images", figures.learning_figure(named)),
         ]
-    if xrays:
-        blocks += contrasts_section(rows) + published_section(rows)
-    return files | {"README.md": page(*blocks), "leaderboard.csv": _csv(rows)}
+    return files | {"README.md": page(*blocks, *appendix), "leaderboard.csv": _csv(rows)}
 
 
 def _ranking(one: Table) -> list[str]:
-    tests = tests_for(one.rows[0].spec.protocol)
+    tests = one.rows[0].protocol.tests
     lines = [
         [
             entry.place,

@@ -3,16 +3,12 @@
 import re
 
 from bench.console import duration
-from bench.methods.registry import BUILT_IN
+from bench.data.cards import card_named
 from bench.results.bootstrap import Interval
 from bench.results.rows import Row
 from bench.results.schema import Spec
 
 NOTHING = "–"
-XRAYS_CREDIT = (
-    "The X-rays are [UCI dataset 517](https://doi.org/10.24432/C5F893) (CC BY 4.0), collected and labelled by "
-    "Stark, Urban, Porhemmat, Feeley, Okada and Baldi."
-)
 
 
 def percent(value: float | None, decimals: int = 1) -> str:
@@ -40,9 +36,15 @@ def budget_text(row: Row) -> str:
 
 
 def caveat(spec: Spec) -> str:
-    """What a reader must know of how the X-rays shaped this method."""
-    info = BUILT_IN.get(spec.method)
-    return info.caveat if info and spec.data.name == "shoulder-implants" else ""
+    """Returns what a reader must know of how the run's dataset shaped its method, if anything."""
+    card = card_named(spec.data.name)
+    return card.caveats.get(spec.method, "") if card else ""
+
+
+def credit(spec: Spec) -> str:
+    """Returns who made the run's dataset, in Markdown, if its card says."""
+    card = card_named(spec.data.name)
+    return card.credit if card else ""
 
 
 def page_name(row: Row) -> str:

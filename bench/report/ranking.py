@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from bench.data.protocols import DEFAULT_PROTOCOL
 from bench.hashing import digest
 from bench.results.bootstrap import Interval, accuracy_interval
-from bench.results.comparison import ALPHA, adjusted_p, tests_for
+from bench.results.comparison import ALPHA, adjusted_p
 from bench.results.rows import Row
 
 
@@ -46,7 +47,8 @@ def tables_of(rows: Sequence[Row]) -> list[Table]:
     in_spreads = {row for spread in spreads_of(rows) for row in spread}
     tables: list[Table] = []
     for group in sorted(
-        groups, key=lambda g: (g[0].spec.protocol != "cv10", g[0].spec.protocol, g[0].spec.split_seed, g[0].split)
+        groups,
+        key=lambda g: (g[0].spec.protocol != DEFAULT_PROTOCOL, g[0].spec.protocol, g[0].spec.split_seed, g[0].split),
     ):
         spec, titles = group[0].spec, {table.title for table in tables}
         if spec.protocol in titles and len(group) == 1 and group[0] in in_spreads:
@@ -71,7 +73,7 @@ def learning_curves_of(rows: Sequence[Row]) -> list[list[Row]]:
 
 
 def _rank(rows: list[Row]) -> list[Ranked]:
-    tested = tests_for(rows[0].spec.protocol)
+    tested = rows[0].protocol.tests
     p_values = [None, *(adjusted_p([(rows[0], row) for row in rows[1:]]) if tested else [None] * len(rows[1:]))]
     return [
         Ranked(rank, row, accuracy_interval(row), p)

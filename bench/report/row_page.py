@@ -59,7 +59,7 @@ def _metrics(row: Row) -> str:
     notes = [f"A fold's final fit takes {fit:.1f} s, and its predictions {predict:.2f} s."]
     if (loss := row.metric("log_loss")) is not None:
         notes.insert(0, f"Log loss is {loss:.3f}, and calibration error {percent(row.metric('calibration_error'))}%.")
-    if row.spec.protocol == "open-world":
+    if row.protocol.tests_unseen_classes:
         notes.append(
             f"With each query left in its class's mean, accuracy over folds is {percent(inclusive_accuracy(row))}%."
         )

@@ -3,13 +3,15 @@
 import json
 import shlex
 
+from bench.data.cards import card_named
 from bench.results.schema import Spec
 
 
 def command_for(spec: Spec) -> str:
     words = ["--method", spec.method, "--aug", spec.aug, "--protocol", spec.protocol, "--budget", spec.budget]
-    data = {"shoulder-implants": None, "phantoms": "phantoms"}.get(spec.data.name, "YOUR_DATA")
-    return shlex.join(["bench", "run", *words, *(["--data", data] if data else []), *own_options(spec)])
+    if not ((card := card_named(spec.data.name)) and card.is_default):
+        words += ["--data", card.source if card else "YOUR_DATA"]
+    return shlex.join(["bench", "run", *words, *own_options(spec)])
 
 
 def own_options(spec: Spec) -> list[str]:

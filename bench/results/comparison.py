@@ -5,15 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bench.data.protocols import CORRECTED_T, MCNEMAR
 from bench.errors import BenchError
 from bench.results import significance
 from bench.results.bootstrap import Interval, difference_interval, group_scores
 from bench.results.rows import Row
 
 ALPHA = 0.05
-CORRECTED_T = "Nadeau–Bengio corrected t-test"
-MCNEMAR = "exact McNemar test"
-FIVE_BY_TWO = "5×2cv paired t-test"
 
 
 @dataclass(frozen=True)
@@ -29,12 +27,6 @@ class Comparison:
     verdict: str
 
 
-def tests_for(protocol: str) -> list[str]:
-    if protocol.startswith("cv"):
-        return [CORRECTED_T, MCNEMAR]
-    return {"5x2cv": [FIVE_BY_TWO], "open-world": []}.get(protocol, [MCNEMAR])
-
-
 def run_test(name: str, one: Row, other: Row) -> significance.Test:
     if name == MCNEMAR:  # by group, since a patient's images are not independent
         differences = (group_scores(one)[0] - group_scores(other)[0]) * len(one.runs) * len(other.runs)
@@ -48,7 +40,7 @@ def adjusted_p(pairs: Sequence[tuple[Row, Row]]) -> list[float]:
     """The deciding test's p-values for one family of pairs, Holm-adjusted."""
     p_values = []
     for one, other in pairs:
-        name = tests_for(one.spec.protocol)[0]
+        name = one.protocol.tests[0]
         test = run_test(name, one, other)
         p_values.append(1.0 if _leans_the_other_way(name, test, one, other) else test.p)
     return significance.holm(p_values)
@@ -84,7 +76,7 @@ def compare_rows(one: Row, other: Row) -> Comparison:
             "Run both with the same --data, --protocol and --split-seed."
         )
     protocol, interval = one.spec.protocol, difference_interval(one, other)
-    tests = {name: run_test(name, one, other) for name in tests_for(protocol)}
+    tests = {name: run_test(name, one, other) for name in one.protocol.tests}
     posterior = None
     if CORRECTED_T in tests:
         posterior = significance.correlated_posterior(_fold_differences(one, other))

@@ -55,14 +55,14 @@ def read_result(path: Path) -> Result:
 def parse_result(data: bytes, name: str) -> Result:
     try:
         result = Result.model_validate(versioned_json(data, name, FORMAT))
-        _verify(result)
+        return _verified(result)
     except (ValueError, RecursionError) as error:
         reason = explain(error) if isinstance(error, ValidationError) else error
         raise BenchError(f"{name} is not a sound result ({reason}). Restore it, or move it away.") from error
-    return result
 
 
-def _verify(result: Result) -> None:
+def _verified(result: Result) -> Result:
+    """Returns the result with all of today's metrics. Those that it stores must agree with its predictions."""
     size, expected = len(result.classes), result.spec.data.folds
     if not 1 <= result.format <= FORMAT:
         raise ValueError(f"there is no format {result.format}")
@@ -71,15 +71,16 @@ def _verify(result: Result) -> None:
     numbers = [fold.fold for fold in result.folds]
     if numbers != sorted(set(numbers)) or numbers[-1] >= len(expected):
         raise ValueError("its folds are misnumbered")
+    folds = []
     for fold in result.folds:
         if fold_digest(fold.images, fold.labels, fold.groups) != expected[fold.fold]:
             raise ValueError(f"fold {fold.fold} has other images or labels than its spec")
         if max(fold.predicted + (fold.predicted_inclusive or [])) >= size or not _probabilities_agree(fold, size):
             raise ValueError(f"fold {fold.fold} has predictions that disagree with its classes or probabilities")
-        if not _metrics_agree(fold.metrics, [fold], size):
-            raise ValueError(f"fold {fold.fold} has metrics that disagree with its predictions")
-    if not _metrics_agree(result.metrics, result.folds, size):
-        raise ValueError("its metrics disagree with its predictions")
+        metrics = _derived(fold.metrics, [fold], size, f"fold {fold.fold} has metrics that disagree")
+        folds.append(fold.model_copy(update={"metrics": metrics}))
+    metrics = _derived(result.metrics, folds, size, "its metrics disagree")
+    return result.model_copy(update={"folds": folds, "metrics": metrics})
 
 
 def _probabilities_agree(fold: Fold, size: int) -> bool:
@@ -94,9 +95,10 @@ def _probabilities_agree(fold: Fold, size: int) -> bool:
     )
 
 
-def _metrics_agree(stated: Metrics, folds: list[Fold], size: int) -> bool:
+def _derived(stored: Metrics, folds: list[Fold], size: int, complaint: str) -> Metrics:
     actual = summarise(Predictions.of(folds, size))
-    if stated.keys() != actual.keys():
-        return False
-    ours, theirs = (np.array([values[name] for name in actual], dtype=float) for values in (actual, stated))
-    return bool(np.allclose(ours, theirs, rtol=0, atol=1e-8, equal_nan=True))
+    shared = stored.keys() & actual.keys()
+    ours, theirs = (np.array([values[name] for name in shared], dtype=float) for values in (actual, stored))
+    if not np.allclose(ours, theirs, rtol=0, atol=1e-8, equal_nan=True):
+        raise ValueError(f"{complaint} with its predictions")
+    return {name: stored.get(name, value) for name, value in actual.items()}

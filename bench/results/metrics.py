@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from bench.results.schema import Fold, Metrics
 
 CALIBRATION_BINS = 10
 PROBABILITY_DECIMALS = 6
+TuningMetric = Literal["accuracy", "balanced_accuracy", "macro_f1"]
+"""Those that trials may be scored by. They need no probabilities, and higher is better."""
 
 
 @dataclass(frozen=True)

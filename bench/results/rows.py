@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from bench.data.protocols import Protocol, protocol_named
 from bench.errors import BenchError, unknown
 from bench.hashing import digest
 from bench.results.command import own_options
@@ -31,6 +32,11 @@ class Row:
     @property
     def spec(self) -> Spec:
         return self.runs[0].spec
+
+    @property
+    def protocol(self) -> Protocol:
+        """The protocol that its runs followed."""
+        return protocol_named(self.spec.protocol)
 
     @property
     def classes(self) -> list[str]:
@@ -79,7 +85,7 @@ _USUAL: tuple[Callable[[Row], bool], ...] = (
     lambda row: row.spec.train_share == 1,
     lambda row: not row.spec.untuned,
     lambda row: row.spec.split_seed == 0,
-    lambda row: row.spec.protocol != "open-world",
+    lambda row: not row.protocol.tests_unseen_classes,
 )
 """What a name means, where it fits a row and that row's variations."""
 

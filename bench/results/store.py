@@ -3,14 +3,15 @@
 import json
 from pathlib import Path
 
-from bench.files import read_regular, workspace_folder, workspace_lock, write_atomically
+from bench.files import read_regular, write_atomically
 from bench.results.document import merge, read_result, serialise
 from bench.results.schema import Result, Spec
+from bench.workspace import Workspace
 
 
 class Store:
-    def __init__(self, folder: Path | None = None) -> None:
-        self.folder = folder or workspace_folder() / "results"
+    def __init__(self, workspace: Workspace, folder: Path | None = None) -> None:
+        self._workspace, self.folder = workspace, folder or workspace.folder / "results"
         self._last_written: tuple[bytes, Result] | None = None
 
     def path(self, run_id: str) -> Path:
@@ -40,7 +41,7 @@ class Store:
 
     def add(self, result: Result) -> tuple[Result, int]:
         """The run as it now stands, and how many of its folds were new."""
-        with workspace_lock("results"):
+        with self._workspace.lock("results"):
             known = self.get(result.id)
             merged = merge(known, result)
             if merged is not known:

@@ -2,25 +2,31 @@
 
 import os
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bench.engine.backbones.weights import NONE, weights_path
+from bench.engine.backbones.weights import NONE
 from bench.engine.devices import choose_devices
 from bench.engine.tensorfile import load_tensors
 from bench.errors import BenchError
 from bench.files import write_atomically
+from bench.memory import keep_freed_memory
 from bench.methods.lookup import create_method
 from bench.methods.own.code import imported
 from bench.results.schema import Fold
 from bench.runner.events import Emit, Finished
 from bench.runner.job import Job, run_fold
+from bench.runner.plan import Plan
 from bench.runner.request import Request
+from bench.workspace import Workspace
 
 _RETRIES = 3
 
 
-def run_on_ray(job: Job, folds: list[int], request: Request, emit: Emit) -> None:
+def run_on_ray(job: Job, folds: list[int], plan: Plan, emit: Emit) -> None:
+    """Runs these folds on the cluster that the plan names, and tells `emit` of each as it goes."""
+    request, cache = plan.request, plan.workspace.cache
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     try:
         import ray
@@ -41,8 +47,8 @@ def run_on_ray(job: Job, folds: list[int], request: Request, emit: Emit) -> None
         share = gpu_share(ray.cluster_resources().get("GPU", 0), request, fits_on_cpu=fits_on_cpu)
         device = request.device if share else "cpu"  # by default a node takes the GPU that it has: on a Mac, MPS
         task = ray.remote(num_cpus=job.threads, num_gpus=share, max_retries=_RETRIES)(_run)
-        identities = set(str(job.space.params["weights"]).split(",")) - {NONE} if job.info.backbones else set()
-        shared = ray.put(job), ray.put({name: weights_path(name).read_bytes() for name in identities})
+        entries = {weights.cache_entry for weights in plan.weights if weights.identity != NONE}
+        shared = ray.put(job), ray.put({entry: cache.path(entry).read_bytes() for entry in entries})
         events = Queue(actor_options={"num_cpus": 0, "max_restarts": -1, "max_task_retries": -1})
         waiting = list(folds)
         running: dict[Any, int] = {}
@@ -67,7 +73,10 @@ def run_on_ray(job: Job, folds: list[int], request: Request, emit: Emit) -> None
 
 
 def gpu_share(cards: float, request: Request, *, fits_on_cpu: bool = False) -> float:
-    """With more `--workers` than cards, folds share them. A fit on the CPU waits for a card only if told to."""
+    """Returns the share of a card that a fold asks Ray for.
+
+    With more `--workers` than cards, folds share them. A fit on the CPU waits for a card only if told to.
+    """
     by_name = request.device in ("cuda", "mps")
     if not (cards if by_name else request.device in (None, "auto", "cpu")):
         raise BenchError(f"The cluster has no device {request.device!r}. Give --device cpu, or cuda if it has GPUs.")
@@ -78,9 +87,12 @@ def gpu_share(cards: float, request: Request, *, fits_on_cpu: bool = False) -> f
 
 
 def _run(job: Job, weights: dict[str, bytes], fold: int, device: str | None, events: Any) -> Fold:
-    for identity, content in weights.items():
-        if load_tensors(weights_path(identity)) is None:
-            write_atomically(weights_path(identity, to_write=True), content)
+    keep_freed_memory()
     with tempfile.TemporaryDirectory() as scratch:
+        cache = replace(Workspace.from_environment().cache, spare=Path(scratch, "cache"))  # the node's own
+        for entry, content in weights.items():
+            if load_tensors(cache.path(entry)) is None:
+                write_atomically(cache.path(entry, to_write=True), content)
+        job = replace(job, context=replace(job.context, cache=cache))
         # Queue.put would wait for the queue, and Ray hands a waiting task's core to another fold.
         return run_fold(job, fold, choose_devices(device)[0], Path(scratch), events.actor.put.remote)

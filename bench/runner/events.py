@@ -8,11 +8,15 @@ from bench.results.schema import Fold, Trial
 
 @dataclass(frozen=True)
 class Started:
+    """A fold has begun."""
+
     fold: int
 
 
 @dataclass(frozen=True)
 class Point:
+    """A fit has finished an epoch, with these values of its curves."""
+
     fold: int
     trial: int | None
     """None in the final fit."""
@@ -22,12 +26,16 @@ class Point:
 
 @dataclass(frozen=True)
 class TrialEnded:
+    """A trial has finished, been pruned or failed."""
+
     fold: int
     trial: Trial
 
 
 @dataclass(frozen=True)
 class Finished:
+    """A fold has its result."""
+
     fold: int
     result: Fold
 
@@ -40,4 +48,5 @@ ALL_IMAGES = -1
 
 
 def fold_name(fold: int) -> str:
+    """Returns how messages call a fold."""
     return "all images" if fold == ALL_IMAGES else f"fold {fold}"

@@ -2,10 +2,10 @@
 
 import shutil
 import time
+from dataclasses import replace
 
 from bench.console import say
 from bench.errors import BenchError, if_out_of_memory
-from bench.methods.base import Context
 from bench.results.document import assemble_result
 from bench.results.schema import Result
 from bench.results.store import Store
@@ -14,27 +14,28 @@ from bench.runner.locks import claimed
 from bench.runner.method_names import offer_name
 from bench.runner.plan import Plan
 from bench.runner.progress import ProgressDisplay
-from bench.runner.versions import rank_again, scratch_folder
+from bench.runner.versions import rank_again
 
 
 def missing_folds(plan: Plan) -> list[int]:
-    known = Store().get(plan.spec.id)
+    """Returns those of the plan's folds that the workspace lacks."""
+    known = Store(plan.workspace).get(plan.spec.id)
     return [fold for fold in plan.folds if known is None or fold in known.missing]
 
 
 def execute(plan: Plan, listener: Emit) -> Result:
-    """`listener` hears of a finished fold only once it is stored."""
+    """Runs the missing folds, and returns the run's result. `listener` hears of a fold only once it is stored."""
     code, file_name = plan.info.code, plan.info.name.rpartition(":")[0]
-    if code and code.file and not offer_name(file_name, code.file):
+    if code and code.file and not offer_name(plan.workspace, file_name, code.file):
         raise BenchError(f"Another command has just run another file as {file_name}. Run this command again.")
-    with claimed(plan.spec.id, missing_folds(plan)):
+    with claimed(plan.workspace, plan.spec.id, missing_folds(plan)):
         if folds := missing_folds(plan):
             _run(plan, folds, listener)
         else:
             say("Already finished.")
-    result = Store().get(plan.spec.id)
+    result = Store(plan.workspace).get(plan.spec.id)
     assert result is not None
-    return rank_again(result)
+    return rank_again(plan.workspace, result)
 
 
 def _run(plan: Plan, folds: list[int], listener: Emit) -> None:
@@ -50,8 +51,8 @@ def _run(plan: Plan, folds: list[int], listener: Emit) -> None:
     shared_seconds = 0.0
     if plan.info.head and schedule.devices != ["cpu"] and min(schedule.workers, len(folds)) > 1:
         shared_seconds = _compute_features(plan, schedule.devices[0]) / len(folds)
-    job = Job(spec, plan.info, plan.space, plan.dataset.labelled, plan.splits, schedule.threads, shared_seconds)
-    scratches, store = {fold: scratch_folder(spec, fold) for fold in folds}, Store()
+    job = Job.of(plan, schedule.threads, shared_seconds)
+    scratches, store = {fold: plan.workspace.scratch(spec.id, fold) for fold in folds}, Store(plan.workspace)
     with ProgressDisplay(folds, spec.trials) as display:
 
         def emit(event: Event) -> None:
@@ -64,7 +65,7 @@ def _run(plan: Plan, folds: list[int], listener: Emit) -> None:
         if plan.request.ray:
             from bench.runner.cluster import run_on_ray
 
-            run_on_ray(job, folds, plan.request, emit)
+            run_on_ray(job, folds, plan, emit)
         else:
             run_locally(job, scratches, schedule, emit)
 
@@ -76,7 +77,7 @@ def _compute_features(plan: Plan, device: str) -> float:
     from bench.methods.hybrids.hybrid import Hybrid
 
     started, method = time.perf_counter(), Hybrid(plan.info)
-    context = Context(aug=plan.spec.aug, device=device)
+    context = replace(plan.context, device=device)
     try:
         method.cache_features(plan.dataset.labelled.images, plan.space.extremes(), context)
     except FloatingPointError as error:

@@ -15,6 +15,7 @@ from loky import BrokenProcessPool, ProcessPoolExecutor
 from loky.backend import get_context
 
 from bench.errors import BenchError
+from bench.memory import keep_freed_memory
 from bench.results.schema import Fold
 from bench.runner.events import Emit, Event, Finished
 from bench.runner.job import Job, run_fold
@@ -25,13 +26,18 @@ _events: "Queue[Event]"
 
 
 def run_locally(job: Job, scratches: dict[int, Path], schedule: Schedule, emit: Emit) -> None:
-    """`scratches` has a folder for each fold to run."""
+    """Runs the folds for which `scratches` has a folder, and tells `emit` of each as it goes."""
     count = min(schedule.workers, len(scratches))
     if count == 1:
         for fold, scratch in scratches.items():
             emit(Finished(fold, run_fold(job, fold, schedule.devices[0], scratch, emit)))
         return
-    warnings.filterwarnings("ignore", "A worker was restarted")  # loky renews one that has grown, between folds
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "A worker was restarted")  # loky renews one that has grown, between folds
+        _run_in_workers(job, scratches, schedule.devices, count, emit)
+
+
+def _run_in_workers(job: Job, scratches: dict[int, Path], devices: list[str], count: int, emit: Emit) -> None:
     events = get_context().Queue()
     limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(job.threads))
     # An executor for each worker, so that a process only ever touches one device.
@@ -44,7 +50,7 @@ def run_locally(job: Job, scratches: dict[int, Path], schedule: Schedule, emit: 
         while waiting or running:
             while waiting and idle:
                 fold, worker = waiting.pop(0), idle.pop(0)
-                device = schedule.devices[worker % len(schedule.devices)]
+                device = devices[worker % len(devices)]
                 running[workers[worker].submit(_run, job, fold, device, scratches[fold])] = worker
             done, _ = wait(running, timeout=0.2, return_when="FIRST_COMPLETED")
             while not events.empty():
@@ -64,6 +70,7 @@ def run_locally(job: Job, scratches: dict[int, Path], schedule: Schedule, emit: 
 def _start(events: "Queue[Event]", parent: int) -> None:
     global _events
     _events = events
+    keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops its workers
     sys.stdout = sys.stderr  # what a method prints is progress too
     threading.Thread(target=_die_with, args=(parent,), daemon=True).start()

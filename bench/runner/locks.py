@@ -10,20 +10,21 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from bench.console import say
-from bench.files import workspace_folder, workspace_lock, write_atomically
+from bench.files import write_atomically
 from bench.runner.events import fold_name
+from bench.workspace import Workspace
 
 
 @contextlib.contextmanager
-def claimed(run_id: str, folds: list[int]) -> Iterator[None]:
+def claimed(workspace: Workspace, run_id: str, folds: list[int]) -> Iterator[None]:
     """Holds these folds against other commands. It takes all of them or waits, so commands cannot deadlock."""
-    claim = workspace_folder() / "locks" / f"{run_id}-{uuid.uuid4().hex}.claim"
+    claim = workspace.folder / "locks" / f"{run_id}-{uuid.uuid4().hex}.claim"
     with contextlib.ExitStack() as held:
         waiting = False
         while folds:
-            with workspace_lock(run_id):
-                if not (taken := _folds_of_live_claims(run_id) & set(folds)):
-                    held.callback(running_folds, run_id)  # which clears the claim away, once it is released
+            with workspace.lock(run_id):
+                if not (taken := _folds_of_live_claims(workspace, run_id) & set(folds)):
+                    held.callback(running_folds, workspace, run_id)  # which clears the claim away, once it is released
                     held.enter_context(_lock_of(claim))
                     write_atomically(claim, json.dumps(folds), durable=False)
                     break
@@ -34,16 +35,16 @@ def claimed(run_id: str, folds: list[int]) -> Iterator[None]:
         yield
 
 
-def running_folds(run_id: str) -> set[int]:
-    """The folds of this run that some command has claimed."""
-    with workspace_lock(run_id):
-        return _folds_of_live_claims(run_id)
+def running_folds(workspace: Workspace, run_id: str) -> set[int]:
+    """Returns the folds of this run that some command has claimed."""
+    with workspace.lock(run_id):
+        return _folds_of_live_claims(workspace, run_id)
 
 
-def _folds_of_live_claims(run_id: str) -> set[int]:
+def _folds_of_live_claims(workspace: Workspace, run_id: str) -> set[int]:
     """A claim whose lock can be taken belongs to a command that has ended or died, and is removed."""
     folds: set[int] = set()
-    for claim in (workspace_folder() / "locks").glob(f"{run_id}-*.claim"):
+    for claim in (workspace.folder / "locks").glob(f"{run_id}-*.claim"):
         try:
             with _lock_of(claim).acquire(blocking=False):
                 claim.unlink()

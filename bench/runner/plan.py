@@ -8,40 +8,52 @@ from bench.data.protocols import protocol_named
 from bench.data.scan import Scanner, scan
 from bench.data.sources.lookup import chosen_source
 from bench.data.splits import Split
-from bench.engine import ENGINE_VERSION
-from bench.engine.backbones.weights import NONE, PRETRAINED, identify
+from bench.engine import ENGINE_VERSION, fastpaths
+from bench.engine.backbones.weights import Weights, parse_weights
 from bench.errors import BenchError
 from bench.files import user_path
 from bench.hashing import digest
+from bench.methods.base import Context
 from bench.methods.lookup import create_method, find_method
 from bench.methods.own.code import imported
 from bench.methods.registry import MethodInfo
-from bench.results.schema import Budget, DataSpec, Scalar, Spec, fold_digest
+from bench.results.schema import Budget, DataSpec, Spec, fold_digest
 from bench.runner.method_names import name_of_file
 from bench.runner.request import Request
 from bench.runner.versions import latest_attempt, method_version
 from bench.tuning.space import Choice, Range, Space
 from bench.tuning.space_files import declared_space, own_space, shipped_space
+from bench.workspace import Workspace
 
 DEFAULT_SIDE = 224
 
 
 @dataclass(frozen=True)
 class Plan:
+    """A request with every choice resolved, and its images loaded."""
+
+    workspace: Workspace
     request: Request
     spec: Spec
     info: MethodInfo
     space: Space
-    weights: list[tuple[str, str]]
-    """Each backbone, with its weights as the user gave them."""
+    weights: tuple[Weights, ...]
     dataset: Dataset
     splits: list[Split]
     folds: list[int]
     """Those asked for."""
 
+    @property
+    def context(self) -> Context:
+        """What every fit of the run is given, before its fold's seed, device and scratch folder."""
+        return Context(
+            self.spec.aug, reuse_fits=not self.spec.attempt, cache=self.workspace.cache, fast_paths=fastpaths.chosen()
+        )
 
-def make_plan(request: Request, scanner: Scanner = scan) -> Plan:
-    info, protocol = _named_method(request.method), protocol_named(request.protocol)
+
+def make_plan(workspace: Workspace, request: Request, scanner: Scanner = scan) -> Plan:
+    """Returns the plan of a request, or raises if the request is at fault. Nothing is trained or written."""
+    info, protocol = _named_method(workspace, request.method), protocol_named(request.protocol)
     aug = request.aug or info.augs[0]
     if aug not in info.augs:
         raise BenchError(f"{info.name} does not take --aug {aug}. Choose from: {', '.join(info.augs)}.")
@@ -53,7 +65,10 @@ def make_plan(request: Request, scanner: Scanner = scan) -> Plan:
         space, written = own_space(
             request.space if isinstance(request.space, dict) else user_path(request.space), budget, space
         )
-    space, weights = _with_weights(space.overridden(request.set), info)
+    space = space.overridden(request.set)
+    weights = parse_weights(info.backbones, space.defaults["weights"]) if info.backbones else ()
+    if weights:  # they enter the spec by their tag or content, never by a path
+        space = space.overridden({"weights": ",".join(one.identity for one in weights)})
     fixed = {name: space.defaults[name] for name in request.set}
     if tuned := sorted(space.tuned.keys() & fixed):
         raise BenchError(f"--set fixes a value, but {tuned[0]} is a range. Put ranges in a --space file.")
@@ -63,9 +78,9 @@ def make_plan(request: Request, scanner: Scanner = scan) -> Plan:
     info = replace(info, version=method_version(info, space, aug))
 
     dataset = assemble(
-        scanner(chosen_source(request.data), _largest_side(space)),
+        scanner(chosen_source(request.data), _largest_side(space), workspace.cache),
         min_groups=protocol.min_groups,
-        keep_split=protocol.name == "given",
+        keep_split=protocol.keeps_given_split,
         group_copies=not request.ignore_copies,
         skip_bad=request.skip_bad,
     )
@@ -93,13 +108,14 @@ def make_plan(request: Request, scanner: Scanner = scan) -> Plan:
         skip_bad=request.skip_bad,
         group_copies=not request.ignore_copies,
     )
-    return Plan(request, latest_attempt(spec, folds, force=request.force), info, space, weights, dataset, splits, folds)
+    spec = latest_attempt(workspace, spec, folds, force=request.force)
+    return Plan(workspace, request, spec, info, space, weights, dataset, splits, folds)
 
 
-def _named_method(method: str) -> MethodInfo:
+def _named_method(workspace: Workspace, method: str) -> MethodInfo:
     info = find_method(method)
     if info.code and info.code.file:
-        return replace(info, name=f"{name_of_file(info.code.file)}:{method.rpartition(':')[2]}")
+        return replace(info, name=f"{name_of_file(workspace, info.code.file)}:{method.rpartition(':')[2]}")
     return info
 
 
@@ -120,27 +136,11 @@ def _trials(request: Request, space: Space, written: dict[str, Any]) -> int:
 
 
 def usual_space(info: MethodInfo, budget: Budget) -> Space:
+    """Returns the space that a method searches unless the user changes it."""
     if info.space:
         return shipped_space(info.space, budget).overridden(info.defaults)
     with imported(info.code):
         return declared_space(create_method(info).space, budget)
-
-
-def weight_sources(info: MethodInfo, weights: Scalar) -> list[tuple[str, str]]:
-    sources = str(weights).split(",") if len(info.backbones) > 1 else [str(weights)]
-    if len(sources) == 1 and sources[0] in (PRETRAINED, NONE):
-        sources *= len(info.backbones)
-    if len(sources) != len(info.backbones):
-        raise BenchError(f"{info.name} needs weights for each of {', '.join(info.backbones)}: --set weights=FILE,FILE.")
-    return list(zip(info.backbones, sources, strict=True))
-
-
-def _with_weights(space: Space, info: MethodInfo) -> tuple[Space, list[tuple[str, str]]]:
-    """Weights enter the spec by their tag or content, never by a path."""
-    if not info.backbones:
-        return space, []
-    sources = weight_sources(info, space.defaults["weights"])
-    return space.overridden({"weights": ",".join(identify(*source) for source in sources)}), sources
 
 
 def _default_budget(request: Request) -> Budget:

@@ -8,15 +8,17 @@ import loky
 from pydantic import ValidationError
 
 from bench.console import duration
+from bench.data.protocols import protocol_named
 from bench.engine.backbones.weight_files import fetch
 from bench.engine.devices import card_memory, choose_devices
 from bench.errors import BenchError, explain
 from bench.memory import usable_memory
-from bench.methods.base import Context, Cost, Method
+from bench.methods.base import Cost, Method
 from bench.methods.lookup import create_method
 from bench.methods.own.code import imported
-from bench.runner.job import training_part, validation_splits
+from bench.runner.job import Job
 from bench.runner.plan import Plan
+from bench.tuning.scoring import inner_splits
 
 _WORTH_A_POOL = 40.0
 """Seconds of work below which starting processes costs more than it saves."""
@@ -27,6 +29,8 @@ _UNPRUNED = 0.8
 
 @dataclass(frozen=True)
 class Schedule:
+    """Where a run's folds go, how many at a time, and roughly how long they take."""
+
     devices: list[str]
     workers: int
     threads: int
@@ -45,8 +49,8 @@ def preflight(plan: Plan, remaining: int) -> Schedule:
     with imported(plan.info.code):
         method = create_method(plan.info)
         _check(plan, method)
-        for backbone, weights in plan.weights:
-            fetch(backbone, weights)
+        for weights in plan.weights:
+            fetch(weights, plan.workspace.cache)
         cost = work = _cost_a_fold(plan, method, devices[0])
         if method.fits_on_cpu and devices != ["cpu"]:  # a GPU must not leave it fewer workers than it would have had
             work = _cost_a_fold(plan, method, "cpu")
@@ -66,8 +70,8 @@ def preflight(plan: Plan, remaining: int) -> Schedule:
 
 def _check(plan: Plan, method: Method) -> None:
     spec = plan.spec
-    if spec.protocol == "open-world" and not method.embeds:
-        raise BenchError(f"open-world classifies by embeddings, and {plan.info.name} has none. Use --protocol cv10.")
+    if protocol_named(spec.protocol).tests_unseen_classes and not method.embeds:
+        raise BenchError(f"{spec.protocol} classifies by embeddings, and {spec.method} has none. Use --protocol cv10.")
     for params in plan.space.extremes():
         try:
             method.check(params)
@@ -77,8 +81,9 @@ def _check(plan: Plan, method: Method) -> None:
                 f"{plan.info.name} cannot take these values ({reason}). Change --set or --space."
             ) from error
     if spec.trials:
+        job = Job.of(plan)
         for fold in plan.folds:
-            validation_splits(spec, method, training_part(spec, plan.dataset.labelled, plan.splits, fold), fold)
+            inner_splits(method, job.training_part(fold), job.inner_seed(fold))
 
 
 def _folds_that_fit(plan: Plan, cost: Cost, devices: list[str]) -> int:
@@ -119,7 +124,7 @@ def _threads_asked_for() -> int | None:
 
 def _cost_a_fold(plan: Plan, method: Method, device: str) -> Cost:
     images = round(max(len(train) for train, _ in plan.splits) * plan.spec.train_share)
-    context = Context(aug=plan.spec.aug, device=device)
+    context = replace(plan.context, device=device)
     costs = [method.cost(params, images, context) for params in plan.space.extremes()]
     trial = method.cost(plan.space.defaults, images, replace(context, trial=True))
     fits = plan.space.trials * _UNPRUNED * (0.75 if method.inner_split == "holdout" else 2)

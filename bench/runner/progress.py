@@ -14,6 +14,7 @@ _WORTH_A_LINE = 10.0
 
 
 def describe_plan(plan: Plan) -> str:
+    """Returns the line that says what is about to run."""
     spec = plan.spec
     tuning = f"{spec.trials} trials a fold" if spec.trials else "no tuning"
     share = f", {spec.train_share:.0%} of the training images" if spec.train_share < 1 else ""
@@ -24,6 +25,8 @@ def describe_plan(plan: Plan) -> str:
 
 
 class ProgressDisplay:
+    """Listens to a run's events, and shows a bar on a terminal and a line for each fold."""
+
     def __init__(self, folds: list[int], trials: int) -> None:
         self._trials, self._fits = trials, dict.fromkeys(folds, 0)
         columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TimeRemainingColumn())

@@ -18,7 +18,8 @@ from bench.results.schema import Provenance, Scalar, Spec
 _LIBRARIES = ("implant-bench", "numpy", "optuna", "pillow", "scikit-learn", "timm", "torch", "xgboost", "xgboost-cpu")
 
 
-def provenance(spec: Spec, device: str, precision: Scalar) -> Provenance:
+def provenance(spec: Spec, device: str, threads: int, precision: Scalar) -> Provenance:
+    """Returns the record of where and when a fold finished. `precision` is the method's parameter, if it has one."""
     dtype = None
     if precision in ("auto", "bf16", "fp32"):
         dtype = choose_dtype(torch.device(device), TypeAdapter(Precision).validate_python(precision))
@@ -27,7 +28,7 @@ def provenance(spec: Spec, device: str, precision: Scalar) -> Provenance:
         commit=_commit(),
         hardware=describe(torch.device(device)),
         device=torch.device(device).type,
-        threads=torch.get_num_threads(),
+        threads=threads,
         precision=precision_name(torch.device(device), dtype) if dtype else None,
         command=command_for(spec),
         finished=datetime.now(UTC),

@@ -1,4 +1,4 @@
-"""What a user asks of `run`."""
+"""What a user asks for: one run's options, or a suite, which is a YAML list of them."""
 
 import itertools
 import math
@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, TypeAdapter, ValidationError
 from pydantic.dataclasses import dataclass
 
+from bench.data.protocols import DEFAULT_PROTOCOL
 from bench.errors import BenchError, explain, unknown
 from bench.files import user_path
 from bench.results.schema import Budget
@@ -22,7 +23,7 @@ class Request:
     method: str
     aug: str | None = None
     data: str | Path | None = None
-    protocol: str = "cv10"
+    protocol: str = DEFAULT_PROTOCOL
     budget: Budget | None = None
     trials: NonNegativeInt | None = None
     set: dict[str, Any] = field(default_factory=dict)
@@ -47,7 +48,7 @@ _MAY_BE_LISTS = ("method", "aug", "protocol", "budget", "seed", "split_seed", "t
 
 
 def read_suite(suite: str | Path, overrides: dict[str, Any]) -> list[Request]:
-    """Every run that the file lists. A list of values stands for a run with each."""
+    """Returns every run that a suite lists. A list of values stands for a run with each."""
     path = SHIPPED.get(str(suite), user_path(suite))
     if not path.suffix and not path.is_file():
         raise BenchError(f"{unknown('suite', str(suite), SHIPPED)} Or give a YAML file.")

@@ -2,23 +2,22 @@
 
 import re
 from datetime import UTC, datetime
-from pathlib import Path
 
 from bench.engine.backbones.weights import BY_CONTENT
-from bench.files import workspace_folder
 from bench.methods.registry import MethodInfo
 from bench.results.document import assemble_result
 from bench.results.rows import rows_of
 from bench.results.schema import Result, Spec
 from bench.results.store import Store
 from bench.tuning.space import Space
+from bench.workspace import Workspace
 
 _ALL_VIEWS = {"ria": 37, "shift": 4}
 _HAS_CACHED_STAGES = re.compile(r"(resnet|densenet|vgg)\d|convnext")
 
 
 def method_version(info: MethodInfo, space: Space, aug: str) -> str:
-    """The method's version, with `.1` for the runs to which a version without it gave wrong figures.
+    """Returns the method's version, with `.1` for the runs to which a version without it gave wrong figures.
 
     Those are runs with a weights file, and networks trained on the pixels of only some of a fixed set of views.
     """
@@ -33,22 +32,17 @@ def method_version(info: MethodInfo, space: Space, aug: str) -> str:
     return f"{info.version}.1" if has_file or (on_pixels and some_views) else info.version
 
 
-def scratch_folder(spec: Spec, fold: int | str) -> Path:
-    """Where an unfinished fold keeps its trials and checkpoints."""
-    return workspace_folder() / "scratch" / f"{spec.id}-{fold}"
-
-
-def latest_attempt(spec: Spec, folds: list[int], *, force: bool) -> Spec:
-    """The attempt that the workspace began last. With `force`, one in which none of these folds is begun."""
+def latest_attempt(workspace: Workspace, spec: Spec, folds: list[int], *, force: bool) -> Spec:
+    """Returns the attempt that the workspace began last or, with `force`, one in which none of these folds is begun."""
 
     def attempt(number: int) -> Spec:
         return spec.model_copy(update={"attempt": number})
 
-    stored = {r.spec.attempt: r for r in Store().of_same_method(spec) if r.id == attempt(r.spec.attempt).id}
+    stored = {r.spec.attempt: r for r in Store(workspace).of_same_method(spec) if r.id == attempt(r.spec.attempt).id}
 
     def is_begun(number: int) -> bool:
         finished = {fold.fold for fold in stored[number].folds} if number in stored else set()
-        return any(fold in finished or scratch_folder(attempt(number), fold).exists() for fold in folds)
+        return any(fold in finished or workspace.scratch(attempt(number).id, fold).exists() for fold in folds)
 
     latest = max(stored, default=0)
     while is_begun(latest + 1):
@@ -58,9 +52,9 @@ def latest_attempt(spec: Spec, folds: list[int], *, force: bool) -> Spec:
     return attempt(latest)
 
 
-def rank_again(result: Result) -> Result:
+def rank_again(workspace: Workspace, result: Result) -> Result:
     """Gives a finished run back its place, if code that was since abandoned has taken it."""
-    store = Store()
+    store = Store(workspace)
     runs = store.of_same_method(result.spec)
     if result.missing or len(runs) == 1 or _is_ranked(result, runs):
         return result

@@ -15,18 +15,19 @@ from mlflow.entities import Run, ViewType
 from mlflow.store.db.utils import _initialize_tables
 from sqlalchemy import NullPool, create_engine
 
-from bench.files import cache_path, workspace_lock, write_atomically
+from bench.files import write_atomically
 from bench.tracking.database import artifact_root, database, is_mlflow_database, sqlite_uri
+from bench.workspace import Workspace
 
 
-def connect(server: str | None) -> MlflowClient:
-    if server:
-        return MlflowClient(server)
-    with workspace_lock("mlflow"):
-        if not database().exists():
-            write_atomically(database(), _empty_database())
-        client = MlflowClient(sqlite_uri(database()))
-        _follow_a_move()
+def connect(workspace: Workspace) -> MlflowClient:
+    if workspace.tracking_server:
+        return MlflowClient(workspace.tracking_server)
+    with workspace.lock("mlflow"):
+        if not database(workspace).exists():
+            write_atomically(database(workspace), _empty_database(workspace))
+        client = MlflowClient(sqlite_uri(database(workspace)))
+        _follow_a_move(workspace)
     return client
 
 
@@ -41,21 +42,21 @@ def search_all(
             return
 
 
-def _empty_database() -> bytes:
+def _empty_database(workspace: Workspace) -> bytes:
     """Built aside, since a database whose creator is killed midway never opens, and kept, since it takes seconds."""
     name = f"mlflow/empty-{mlflow.__version__}.db"
-    if not is_mlflow_database(cache_path(name), thoroughly=True):
+    if not is_mlflow_database(workspace.cache.path(name), thoroughly=True):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "empty.db"
             _initialize_tables(create_engine(sqlite_uri(path), poolclass=NullPool))
-            write_atomically(cache_path(name, to_write=True), path.read_bytes())
-    return cache_path(name).read_bytes()
+            write_atomically(workspace.cache.path(name, to_write=True), path.read_bytes())
+    return workspace.cache.path(name).read_bytes()
 
 
-def _follow_a_move() -> None:
+def _follow_a_move(workspace: Workspace) -> None:
     """MLflow stores artifacts' locations as absolute URIs, and has no call that changes them."""
-    root = artifact_root()
-    with contextlib.closing(sqlite3.connect(database(), timeout=60)) as connection, connection:
+    root = artifact_root(workspace)
+    with contextlib.closing(sqlite3.connect(database(workspace), timeout=60)) as connection, connection:
         roots = connection.execute("SELECT DISTINCT artifact_location FROM experiments").fetchall()
         for (old,) in roots:
             if old != root and old.endswith("/mlflow/artifacts"):

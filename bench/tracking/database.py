@@ -1,34 +1,27 @@
-"""Where runs are tracked: the workspace's SQLite file, or the server in MLFLOW_TRACKING_URI."""
+"""The workspace's own MLflow database. Nothing here imports MLflow, which would write to whatever it opens."""
 
 import contextlib
-import os
 import sqlite3
 import uuid
 from pathlib import Path
 from urllib.parse import quote
 
 from bench.console import say
-from bench.files import workspace_folder, workspace_lock
-from bench.tracking import ledger
+from bench.workspace import Workspace
 
 
-def server_uri() -> str | None:
-    return os.environ.get("MLFLOW_TRACKING_URI") or None
+def database(workspace: Workspace) -> Path:
+    """Returns the path of the workspace's SQLite file. MLflow's other files lie beside it."""
+    return workspace.folder / "mlflow" / "mlflow.db"
 
 
-def tracking_folder() -> Path:
-    return workspace_folder() / "mlflow"
-
-
-def database() -> Path:
-    return tracking_folder() / "mlflow.db"
-
-
-def artifact_root() -> str:
-    return (tracking_folder() / "artifacts").as_uri()
+def artifact_root(workspace: Workspace) -> str:
+    """Returns the URI of the folder for the runs' files."""
+    return database(workspace).with_name("artifacts").as_uri()
 
 
 def sqlite_uri(path: Path) -> str:
+    """Returns the URI by which MLflow opens this file."""
     return f"sqlite:///{quote(path.as_posix(), safe='/:')}"
 
 
@@ -48,16 +41,15 @@ def is_mlflow_database(path: Path, *, thoroughly: bool = False) -> bool:
     return is_whole and path.stat().st_size % page == 0 and {"alembic_version", "experiments", "runs"} <= tables
 
 
-def set_aside_if_damaged(*, thoroughly: bool = False) -> None:
-    """The workspace's database only mirrors its results, so a damaged one is moved away and all is logged again."""
-    if server_uri() or not database().exists():
+def set_aside_if_damaged(workspace: Workspace, *, thoroughly: bool = False) -> None:
+    """Moves a damaged database away. It only mirrors the results, which are then logged again."""
+    path = database(workspace)
+    if workspace.tracking_server or not path.exists():
         return
-    with workspace_lock("mlflow"), contextlib.suppress(sqlite3.OperationalError):
-        if not database().exists() or is_mlflow_database(database(), thoroughly=thoroughly):
-            return
-        aside = database().with_name(f"damaged-{uuid.uuid4().hex[:8]}.db")
-        for suffix in ("-journal", ""):
-            with contextlib.suppress(FileNotFoundError):
-                Path(f"{database()}{suffix}").rename(f"{aside}{suffix}")
-        ledger.forget()
-        say(f"MLflow's database was damaged. It is kept as {aside}, and a new one is filled from the results.")
+    with workspace.lock("mlflow"), contextlib.suppress(sqlite3.OperationalError):
+        if path.exists() and not is_mlflow_database(path, thoroughly=thoroughly):
+            aside = path.with_name(f"damaged-{uuid.uuid4().hex[:8]}.db")
+            for suffix in ("-journal", ""):
+                with contextlib.suppress(FileNotFoundError):
+                    Path(f"{path}{suffix}").rename(f"{aside}{suffix}")
+            say(f"MLflow's database was damaged. It is kept as {aside}, and a new one is filled from the results.")

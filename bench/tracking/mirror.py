@@ -11,13 +11,13 @@ from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 from mlflow.exceptions import MlflowException
 
 from bench.errors import BenchError
-from bench.files import workspace_lock
 from bench.results.command import command_for
 from bench.results.document import merge, parse_result, serialise
 from bench.results.schema import Curves, Fold, Result, Spec, Trial
 from bench.runner.locks import running_folds
-from bench.tracking.client import search_all
+from bench.tracking.client import connect, search_all
 from bench.tracking.database import artifact_root
+from bench.workspace import Workspace
 
 ID_TAG, FOLD_TAG, LOGGED_TAG = "bench.id", "bench.fold", "bench.logged"
 PARENT = "all"
@@ -49,11 +49,11 @@ def stored_result(client: MlflowClient, parent: Run) -> Result | None:
 
 
 class Mirror:
-    def __init__(self, client: MlflowClient, spec: Spec, *, local: bool) -> None:
-        self.client, self.spec = client, spec
+    def __init__(self, workspace: Workspace, spec: Spec) -> None:
+        self.workspace, self.client, self.spec = workspace, connect(workspace), spec
         self._runs: dict[str, Run] = {}
-        with workspace_lock("mlflow"):
-            self.experiment = self._experiment(local)
+        with self.workspace.lock("mlflow"):
+            self.experiment = self._experiment()
 
     def start(self, fold: int) -> None:
         for key in (PARENT, str(fold)):
@@ -98,7 +98,7 @@ class Mirror:
     def end_runs(self, parent_status: str) -> None:
         """Ends every run that no command in this workspace is still working on."""
         self._refresh()
-        live = self._runs.keys() & set(map(str, running_folds(self.spec.id)))
+        live = self._runs.keys() & set(map(str, running_folds(self.workspace, self.spec.id)))
         for key, run in self._runs.items():
             status = parent_status if key == PARENT else "FINISHED" if LOGGED_TAG in run.data.tags else "KILLED"
             if run.info.status != status and not (key in live or (key == PARENT and live)):
@@ -148,18 +148,20 @@ class Mirror:
                 name, tags["bench.command"] = f"{self.spec.name} {self.spec.budget}", command_for(self.spec)
             else:
                 name, tags["mlflow.parentRunId"] = f"fold {key}", self._run(PARENT).info.run_id
-            with workspace_lock("mlflow"):
+            with self.workspace.lock("mlflow"):
                 self._refresh(key)
                 if key not in self._runs:
                     self._runs[key] = self.client.create_run(self.experiment, tags=tags, run_name=name)
         return self._runs[key]
 
-    def _experiment(self, local: bool) -> str:
+    def _experiment(self) -> str:
         name = experiment_name(self.spec)
         if self.client.get_experiment_by_name(name) is None:
             tags = {"mlflow.experimentKind": "custom_model_development"}
             try:
-                self.client.create_experiment(name, artifact_root() if local else None, tags)
+                self.client.create_experiment(
+                    name, None if self.workspace.tracking_server else artifact_root(self.workspace), tags
+                )
             except MlflowException as error:
                 if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another machine was first
                     raise

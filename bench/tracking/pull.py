@@ -3,11 +3,12 @@
 from pathlib import Path
 
 import sqlalchemy
+from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from bench.errors import BenchError
 from bench.results.schema import Result
-from bench.tracking.client import connect, search_all
+from bench.tracking.client import search_all
 from bench.tracking.database import is_mlflow_database
 from bench.tracking.mirror import FOLD_TAG, PARENT, stored_result
 
@@ -17,7 +18,7 @@ _DATABASE_SERVERS = ("postgresql", "mysql", "mssql")
 def pull_results(uri: str) -> list[Result]:
     try:
         _check_database(uri)
-        client = connect(uri)
+        client = MlflowClient(uri)
         experiments = [experiment.experiment_id for experiment in client.search_experiments(max_results=50_000)]
         parents = search_all(client, experiments, f"tags.`{FOLD_TAG}` = '{PARENT}'")
         results = [result for parent in parents if (result := stored_result(client, parent))]

@@ -12,16 +12,17 @@ import psutil
 
 from bench.errors import BenchError
 from bench.tracking.client import connect, search_all
-from bench.tracking.database import artifact_root, database, sqlite_uri, tracking_folder
+from bench.tracking.database import artifact_root, database, sqlite_uri
 from bench.tracking.mirror import FOLD_TAG, PARENT
+from bench.workspace import Workspace
 
 _HOST = "127.0.0.1"
 _START_SECONDS = 120
 
 
-def latest_runs_page() -> str:
+def latest_runs_page(workspace: Workspace) -> str:
     """Where the newest run is listed. The front page is MLflow's GenAI view, which shows none."""
-    client = connect(None)
+    client = connect(workspace)
     experiments = [experiment.experiment_id for experiment in client.search_experiments()]
     parents = list(search_all(client, experiments, f"tags.`{FOLD_TAG}` = '{PARENT}'"))
     page = f"experiments/{parents[-1].info.experiment_id}/runs" if parents else "experiments"
@@ -29,13 +30,13 @@ def latest_runs_page() -> str:
 
 
 @contextlib.contextmanager
-def serving(port: int) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
+def serving(workspace: Workspace, port: int) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
     """Gives the address once the server answers."""
     if _listening(port):
         raise BenchError(f"Port {port} is in use. Give another with --port.")
     options = {
-        "--backend-store-uri": sqlite_uri(database()),
-        "--default-artifact-root": artifact_root(),
+        "--backend-store-uri": sqlite_uri(database(workspace)),
+        "--default-artifact-root": artifact_root(workspace),
         "--host": _HOST,
         "--port": str(port),
         "--workers": "1",
@@ -49,9 +50,11 @@ def serving(port: int) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
         *(f"{k}={v}" for k, v in options.items()),
     ]
     environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    log = tracking_folder() / "server.log"
+    log = database(workspace).parent / "server.log"
     with log.open("wb") as output:
-        process = subprocess.Popen(command, cwd=tracking_folder(), env=environment, stdout=output, stderr=output)
+        process = subprocess.Popen(
+            command, cwd=database(workspace).parent, env=environment, stdout=output, stderr=output
+        )
     try:
         deadline = time.monotonic() + _START_SECONDS
         while not _listening(port):

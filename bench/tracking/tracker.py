@@ -6,13 +6,12 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from bench.console import say
-from bench.files import workspace_lock
-from bench.pool import ahead
+from bench.pool import prefetch
 from bench.results.schema import Result, Spec
 from bench.results.store import Store
 from bench.runner.events import Event, Finished, Point, Started, TrialEnded
-from bench.tracking import ledger
-from bench.tracking.database import database, server_uri, set_aside_if_damaged
+from bench.tracking.ledger import Ledger
+from bench.workspace import Workspace
 
 if TYPE_CHECKING:
     from bench.tracking.mirror import Mirror, Value
@@ -21,18 +20,15 @@ _FLUSH_SECONDS = 5.0
 _RETRY_SECONDS = 60.0
 
 
-def open_mirror(spec: Spec) -> "Mirror":
-    from bench.tracking.client import connect
+def _open_mirror(workspace: Workspace, spec: Spec) -> "Mirror":
     from bench.tracking.mirror import Mirror
 
-    if not server_uri() and not database().exists():
-        ledger.forget()
-    return Mirror(connect(server_uri()), spec, local=not server_uri())
+    return Mirror(workspace, spec)
 
 
-def log_results(results: Iterable[Result], *, interrupted: bool = False) -> None:
+def log_results(workspace: Workspace, results: Iterable[Result], *, interrupted: bool = False) -> None:
     """Logs these, and any that earlier commands could not."""
-    set_aside_if_damaged()
+    ledger = Ledger(workspace)
     due = {result.id: result for result in results}
     unlogged = [result for result in due.values() if not (result.missing or ledger.is_settled(result))]
     for run_id in due:
@@ -40,11 +36,13 @@ def log_results(results: Iterable[Result], *, interrupted: bool = False) -> None
     if len(unlogged) > 1:
         say(f"Logging {len(unlogged)} runs to MLflow.")
     try:
-        with ahead(_figure, unlogged) as draw:
+        with prefetch(_figure, unlogged) as draw:
             for run_id in sorted(ledger.owed(), key=lambda run_id: run_id not in due):
-                if result := due.get(run_id) or Store().get(run_id):
-                    with workspace_lock(f"mlflow-{run_id}"):
-                        open_mirror(result.spec).log_result(result, draw, interrupted=interrupted and run_id in due)
+                if result := due.get(run_id) or Store(workspace).get(run_id):
+                    with workspace.lock(f"mlflow-{run_id}"):
+                        _open_mirror(workspace, result.spec).log_result(
+                            result, draw, interrupted=interrupted and run_id in due
+                        )
                         ledger.settle(result)
     except Exception as error:  # whatever is wrong with MLflow, the results are stored
         say(f"Not logged to MLflow yet ({_reason(error)}). The results are safe, and the next run or import logs them.")
@@ -53,9 +51,8 @@ def log_results(results: Iterable[Result], *, interrupted: bool = False) -> None
 class LiveTracker:
     """Listens to a run's folds, and logs their curves as they grow."""
 
-    def __init__(self, spec: Spec) -> None:
-        set_aside_if_damaged()
-        self._spec = spec
+    def __init__(self, workspace: Workspace, spec: Spec) -> None:
+        self._workspace, self._spec, self._ledger = workspace, spec, Ledger(workspace)
         self._mirror: Mirror | None = None
         self._pending: dict[int, list[Value]] = {}
         self._flushed = self._failed = -_RETRY_SECONDS
@@ -63,19 +60,21 @@ class LiveTracker:
 
     def __call__(self, event: Event) -> None:
         if not self._owing:
-            ledger.owe(self._spec.id)
+            self._ledger.owe(self._spec.id)
             self._owing = True
         if time.monotonic() - self._failed > _RETRY_SECONDS:
             with self._guarded():
-                self._mirror = self._mirror or open_mirror(self._spec)
+                self._mirror = self._mirror or _open_mirror(self._workspace, self._spec)
                 self._log(self._mirror, event)
 
     def close(self, *, interrupted: bool) -> None:
-        result = Store().get(self._spec.id)
+        result = Store(self._workspace).get(self._spec.id)
         if result is None and self._mirror:
             with self._guarded():
                 self._mirror.end_runs("KILLED")
-        log_results([result] if result and not ledger.is_settled(result) else [], interrupted=interrupted)
+        log_results(
+            self._workspace, [result] if result and not self._ledger.is_settled(result) else [], interrupted=interrupted
+        )
 
     def _log(self, mirror: "Mirror", event: Event) -> None:
         from bench.tracking.mirror import curve_values, trial_values

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from bench.data.images import Images, Labelled
+from bench.data.images import Labelled
 from bench.data.splits import Split, hold_out, k_fold
 from bench.engine.devices import free_unused_memory
 from bench.errors import BenchError, is_out_of_memory
-from bench.methods.base import Context, Method, Model, PrunedError
+from bench.methods.base import Context, FinishedTrial, Method, Model, PrunedError
 from bench.results.metrics import Predictions, summarise
 from bench.results.schema import Curves, Scalar, Trial, best_of
 from bench.tuning.space import Space
@@ -28,21 +28,24 @@ class Recorder:
         self._trial, self._on_point, self._started = trial, on_point, time.perf_counter()
 
     def record(self, stage: str, epoch: int, values: Mapping[str, float], watched: object = None) -> None:
+        """Keeps an epoch's values, and passes them on as they come."""
         named = {f"{stage}/{name}": round(float(value), 5) for name, value in values.items() if np.isfinite(value)}
         for name, value in named.items():
             self.curves.setdefault(name, {})[epoch] = value
         self._on_point(self._trial, epoch, named)
 
     def charge(self, seconds: float) -> None:
+        """Adds seconds of work that was done earlier, and reused."""
         self._started -= seconds
 
     @property
     def seconds(self) -> float:
+        """The fit's time so far, with what was charged."""
         return round(time.perf_counter() - self._started, 3)
 
 
 def inner_splits(method: Method, train: Labelled, seed: object) -> list[Split]:
-    """The splits of a training part that have images to score, and at least two classes to fit."""
+    """Returns the splits of a training part that have images to score, and at least two classes to fit."""
     splits = [hold_out(train, 0.25, seed)] if method.inner_split == "holdout" else k_fold(train, 3, seed)
     if usable := [(fit, scored) for fit, scored in splits if len(scored) and len(set(train.labels[fit])) > 1]:
         return usable
@@ -50,19 +53,6 @@ def inner_splits(method: Method, train: Labelled, seed: object) -> list[Split]:
         "A training part has too few images or patients to hold some out and still fit two classes, as tuning and "
         "calibration must. Use more folds or more images; a run can also go untuned, with --trials 0."
     )
-
-
-def checked_scores(model: Model, images: Images, n_classes: int) -> np.ndarray:
-    scores = np.asarray(model.scores(images), dtype=float)
-    if scores.shape != (len(images), n_classes):
-        raise BenchError(
-            f"A model's scores must be shaped (images, classes), {len(images), n_classes}, not {scores.shape}."
-        )
-    if not np.isfinite(scores).all():
-        raise FloatingPointError("some scores are not finite")
-    if model.gives_probabilities and (scores.min() < 0 or not np.allclose(scores.sum(axis=1), 1, atol=1e-4)):
-        raise BenchError("A model's scores are not probabilities. Normalise them, or set gives_probabilities = False.")
-    return scores
 
 
 class InnerValidation:
@@ -73,6 +63,8 @@ class InnerValidation:
     ) -> None:
         self.method, self.space, self.context, self.on_point = method, space, context, on_point
         self.train, self.splits = train, splits
+        self._held_out_scores: dict[int, list[np.ndarray]] = {}
+        """By trial, for each split. They are kept only for a method that builds its final model from its trials."""
 
     def __call__(self, number: int, params: dict[str, Scalar], check: Check) -> Trial:
         recorder, checks = Recorder(number, self.on_point), []
@@ -88,7 +80,7 @@ class InnerValidation:
             for split in self.splits:
                 if scores:
                     judge(float(np.mean(scores)))
-                scores.append(self._score(split, self.space.defaults | params, recorder, judge))
+                scores.append(self._score(number, split, params, recorder, judge))
             outcome = {"state": "complete", "value": round(float(np.mean(scores)), 10)}
         except PrunedError:
             outcome = {"state": "pruned", "value": checks[-1]}
@@ -104,6 +96,7 @@ class InnerValidation:
         return Trial.model_validate(outcome | details | {"seconds": recorder.seconds})
 
     def choose(self, trials: list[Trial]) -> Trial | None:
+        """Returns the trial whose parameters win, or None if all failed."""
         best, first = best_of(trials), trials[0]
         if self.method.cautious and best and best.value is not None and first.value is not None:
             images = sum(len(scored) for _, scored in self.splits)
@@ -111,13 +104,32 @@ class InnerValidation:
                 return first
         return best
 
-    def _score(
-        self, split: Split, params: dict[str, Scalar], recorder: Recorder, judge: Callable[[float], None]
-    ) -> float:
-        fit, validation = (self.train.take(part) for part in split)
+    def finished(self, trial: Trial) -> FinishedTrial:
+        """Returns a complete trial as a method is given it. What an interruption lost is computed again."""
 
+        def models() -> list[Model]:
+            return [self._fit(split, trial.params, self.context) for split in self.splits]
+
+        def held_out_scores() -> np.ndarray:
+            return np.concatenate(
+                self._held_out_scores.get(trial.number) or list(map(self._predict, models(), self.splits))
+            )
+
+        held_out = np.concatenate([scored for _, scored in self.splits])
+        return FinishedTrial(self.space.defaults | trial.params, trial.value or 0.0, held_out, held_out_scores, models)
+
+    def _fit(self, split: Split, params: dict[str, Scalar], context: Context) -> Model:
+        context = replace(context, watch=self.train.take(split[1]).images, trial=True)
+        return self.method.fit(self.train.take(split[0]), self.space.defaults | params, context)
+
+    def _predict(self, model: Model, split: Split) -> np.ndarray:
+        return model.checked_scores(self.train.take(split[1]).images, self.train.n_classes)
+
+    def _score(
+        self, number: int, split: Split, params: dict[str, Scalar], recorder: Recorder, judge: Callable[[float], None]
+    ) -> float:
         def metric(scores: np.ndarray) -> float:
-            predictions = Predictions(validation.labels, scores.argmax(axis=1), None, validation.n_classes)
+            predictions = Predictions(self.train.labels[split[1]], scores.argmax(axis=1), None, self.train.n_classes)
             return summarise(predictions)[self.space.metric] or 0.0
 
         def report(stage: str, epoch: int, values: Mapping[str, float], watched: np.ndarray | None) -> None:
@@ -127,5 +139,9 @@ class InnerValidation:
                 recorder.record(stage, epoch, {**values, "validation": metric(watched)})
                 judge(metric(watched))
 
-        context = replace(self.context, watch=validation.images, report=report, charge=recorder.charge, trial=True)
-        return metric(checked_scores(self.method.fit(fit, params, context), validation.images, validation.n_classes))
+        scores = self._predict(
+            self._fit(split, params, replace(self.context, report=report, charge=recorder.charge)), split
+        )
+        if type(self.method).final_model is not Method.final_model:
+            self._held_out_scores.setdefault(number, []).append(scores)
+        return metric(scores)

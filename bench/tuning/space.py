@@ -3,17 +3,18 @@
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, model_validator
 
 from bench.errors import BenchError, explain, unknown
+from bench.results.metrics import TuningMetric
 from bench.results.schema import Scalar
-
-TuningMetric = Literal["accuracy", "balanced_accuracy", "macro_f1"]
 
 
 class Range(BaseModel):
+    """A number that is tuned between two bounds."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     default: int | float
@@ -32,10 +33,13 @@ class Range(BaseModel):
         return self
 
     def offers(self, value: Scalar) -> bool:
+        """Tells whether the value lies within the bounds."""
         return isinstance(value, int | float) and self.low <= value <= self.high
 
 
 class Choice(BaseModel):
+    """A value that is tuned among a few."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     default: Scalar
@@ -48,6 +52,7 @@ class Choice(BaseModel):
         return self
 
     def offers(self, value: Scalar) -> bool:
+        """Tells whether the value is one of the choices."""
         return value in self.choices
 
 
@@ -57,6 +62,8 @@ _SCALAR: TypeAdapter[Scalar] = TypeAdapter(Scalar, config=ConfigDict(allow_inf_n
 
 @dataclass(frozen=True)
 class Space:
+    """A method's parameters, each fixed or tuned, with the number of trials and the metric that scores them."""
+
     params: dict[str, Parameter]
     """In the order in which they are sampled."""
     trials: int = 0
@@ -64,32 +71,35 @@ class Space:
 
     @property
     def defaults(self) -> dict[str, Scalar]:
+        """Each parameter's fixed or default value."""
         return {name: item.default if isinstance(item, Range | Choice) else item for name, item in self.params.items()}
 
     @property
     def tuned(self) -> dict[str, Range | Choice]:
+        """The parameters that have a range or choices."""
         return {name: item for name, item in self.params.items() if isinstance(item, Range | Choice)}
 
     def extremes(self) -> Iterator[dict[str, Scalar]]:
-        """The defaults, then the defaults with one parameter at each of its bounds or choices."""
+        """Yields the defaults, then the defaults with one parameter at each of its bounds or choices."""
         yield self.defaults
         for name, item in self.tuned.items():
             for value in item.choices if isinstance(item, Choice) else (item.low, item.high):
                 yield self.defaults | {name: value}
 
     def first_trials(self, starts: Sequence[Mapping[str, Scalar]]) -> list[dict[str, Scalar]]:
-        """The tuned defaults, then each distinct start, less any of its values that this space does not offer."""
+        """Returns the tuned defaults, then each distinct start, less any of its values that are not offered."""
         trials: list[dict[str, Scalar]] = []
         for start in ({}, *starts):
             trial = {
                 name: start[name] if name in start and item.offers(start[name]) else item.default
                 for name, item in self.tuned.items()
             }
-            trials += [trial] * (trial not in trials)
+            if trial not in trials:
+                trials.append(trial)
         return trials
 
     def overridden(self, written: Mapping[str, Any]) -> "Space":
-        """With a user's values or ranges, read as the types of the parameters that they replace."""
+        """Returns the space with a user's values or ranges, read as the types of those that they replace."""
         defaults = self.defaults
         if strangers := [name for name in written if name not in defaults]:
             raise unknown("parameter", str(strangers[0]), sorted(defaults))
@@ -97,14 +107,19 @@ class Space:
         return replace(self, params=self.params | parsed)
 
     def untuned(self) -> "Space":
+        """Returns the space with every parameter fixed at its default."""
         return replace(self, params=dict(self.defaults))
 
     def dump(self) -> dict[str, Any]:
+        """Returns the parameters as JSON values, for a run's spec."""
         return {name: item.model_dump() if isinstance(item, BaseModel) else item for name, item in self.params.items()}
 
 
 def parse_parameter(name: str, written: Any, replacing: Mapping[str, Scalar] = {}) -> Parameter:
-    """A value in `replacing` gives the parameter its type, and the default of a range that lacks one."""
+    """Returns a parameter from how it was written.
+
+    A value in `replacing` gives the parameter its type, and the default of a range that lacks one.
+    """
 
     def typed(value: Any) -> Scalar:
         return _SCALAR.validate_python(_like(replacing[name], name, value) if name in replacing else value)

@@ -10,8 +10,9 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 from bench.engine.backbones.weights import PRETRAINED
 from bench.errors import BenchError, explain
 from bench.files import user_path
+from bench.results.metrics import TuningMetric
 from bench.results.schema import Budget
-from bench.tuning.space import Space, TuningMetric, parse_parameter
+from bench.tuning.space import Space, parse_parameter
 from bench.yaml_files import read_yaml
 
 _PACKAGE = Path(__file__).parents[1]
@@ -35,19 +36,20 @@ class _File(_Section):
 
 
 def shipped_space(name: str, budget: Budget) -> Space:
+    """Returns the space of a file in `search_spaces/`, for this budget."""
     section = _flattened(SHIPPED / f"{name}.yaml", budget)
     return _with_options(Space({key: parse_parameter(key, item) for key, item in section.params.items()}), section)
 
 
 def declared_space(params: Mapping[str, Any], budget: Budget) -> Space:
-    """Of a method that gives its own parameters. It has as many trials as a head."""
+    """Returns the space of a method that gives its own parameters. It has as many trials as a head."""
     return Space(
         {key: parse_parameter(key, item) for key, item in params.items()}, shipped_space("hybrid", budget).trials
     )
 
 
 def own_space(source: _Source, budget: Budget, usual: Space) -> tuple[Space, dict[str, Any]]:
-    """The space in which only what the file names is tuned, and the file's content for this budget.
+    """Returns the space in which only what a user's file names is tuned, and the file's content for this budget.
 
     A file that names no parameter, and so only sets the metric or the trials, keeps the usual ranges.
     """

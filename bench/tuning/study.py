@@ -25,15 +25,17 @@ def search(
     space: Space,
     objective: Objective,
     seed: int,
-    journal: Path,
+    journal: Path | None,
     on_trial: Callable[[Trial], None],
     starts: Sequence[Mapping[str, Scalar]] = (),
 ) -> list[Trial]:
-    """Runs the trials that `journal` lacks. The first is the defaults, and then come the `starts`."""
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    """Returns all the trials, having run those that `journal` lacks. First come the defaults, then the `starts`."""
     distributions = {name: _distribution(item) for name, item in space.tuned.items()}
-    trials, first = _read(journal), space.first_trials(starts)
+    trials, first = _read(journal) if journal else [], space.first_trials(starts)
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)  # or it announces each study
     study = optuna.create_study(direction="maximize", pruner=optuna.pruners.MedianPruner(n_startup_trials=1))
+    optuna.logging.set_verbosity(verbosity)
     for number in range(space.trials):
         if number < len(trials):
             study.add_trial(_as_optuna(trials[number], distributions))
@@ -47,7 +49,8 @@ def search(
             trial = objective(number, asked.params, _checker(asked))
             study.tell(asked, trial.value if trial.state == "complete" else None, _STATES[trial.state])
             trials.append(trial)
-            write_atomically(journal, _TRIALS.dump_json(trials))
+            if journal:
+                write_atomically(journal, _TRIALS.dump_json(trials))
         on_trial(trials[number])
     return trials
 

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import bench
-from bench.api import suites as demonstration
+from bench.api import suites
 from bench.methods.registry import BUILT_IN
 from bench.results.command import command_for
 from helpers import TINY, as_options, cli, file_server, free_port
@@ -97,7 +97,7 @@ def test_unreachable_weights_are_an_error_before_any_training(start_afresh, tmp_
 
 def test_only_the_demo_turns_to_phantoms_and_it_says_so(monkeypatch, capsys):
     monkeypatch.setenv("BENCH_UCI_URL", f"http://127.0.0.1:{free_port()}/xrays.zip")
-    read_suite, smaller = demonstration.read_suite, {"trials": 1, "protocol": "cv2", "workers": 1}
+    read_suite, smaller = suites.read_suite, {"trials": 1, "protocol": "cv2", "workers": 1}
 
     def read_smaller(name, options):
         requests = read_suite(name, options | smaller)
@@ -105,7 +105,7 @@ def test_only_the_demo_turns_to_phantoms_and_it_says_so(monkeypatch, capsys):
             request.set.update(image_size=32)
         return requests
 
-    monkeypatch.setattr(demonstration, "read_suite", read_smaller)
+    monkeypatch.setattr(suites, "read_suite", read_smaller)
     board = bench.demo()
     assert "goes on with generated phantoms" in capsys.readouterr().err
     assert (board.dataset, len(board.tables[0].rows), board.tables[0].rows[-1].name) == ("phantoms", 4, "majority+none")

@@ -13,11 +13,21 @@ import pytest
 import bench
 from bench import BenchError, memory
 from bench.data import scan
-from bench.runner.plan import make_plan
 from bench.runner.preflight import preflight
-from bench.runner.request import Request
 from bench.tracking.database import database, sqlite_uri
-from helpers import BENCH, BRIEF_RUN, TINY, TINY_NETWORK, as_options, cli, mlflow_runs, outcome, write_phantoms
+from helpers import (
+    BENCH,
+    BRIEF_RUN,
+    TINY,
+    TINY_NETWORK,
+    as_options,
+    cli,
+    here,
+    mlflow_runs,
+    outcome,
+    plan_of,
+    write_phantoms,
+)
 
 
 def write_patients(sizes):
@@ -78,7 +88,7 @@ def test_the_home_of_no_such_user_is_an_ordinary_missing_path(call):
 @pytest.mark.parametrize(("value", "threads"), [("4,2", 4), (" 3 ", 3), ("0", None), ("many", None)])
 def test_omp_num_threads_is_read_as_openmp_reads_it(value, threads, small, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", value)
-    plan = make_plan(Request("majority", data=small, protocol="cv2", budget="quick"))
+    plan = plan_of("majority", data=small, protocol="cv2", budget="quick")
     if threads:
         assert preflight(plan, 2).threads == threads
     else:
@@ -182,14 +192,14 @@ def test_a_cut_mlflow_database_is_set_aside_and_filled_again(kept, small, capsys
     options = BRIEF_RUN | {"data": small, "track": True}
     first = bench.run("majority", **options)
     mlflow_runs()[0]._tracking_client.store.engine.dispose()
-    content = database().read_bytes()
-    database().write_bytes(cut := content[: int(kept * len(content)) if kept == 0.5 else kept])
+    content = database(here()).read_bytes()
+    database(here()).write_bytes(cut := content[: int(kept * len(content)) if kept == 0.5 else kept])
     with pytest.raises(BenchError, match="no whole MLflow database"):
-        bench.import_results(sqlite_uri(database()))
+        bench.import_results(sqlite_uri(database(here())))
     second = bench.run("majority", seed=1, **options)
     assert capsys.readouterr().err.count("MLflow") == 1
     assert {run_id for run_id, _ in mlflow_runs()[1]} == {first.id, second.id}
-    assert [path.read_bytes() for path in database().parent.glob("damaged-*")] == [cut]
+    assert [path.read_bytes() for path in database(here()).parent.glob("damaged-*")] == [cut]
 
 
 def test_importing_from_a_database_that_is_not_mlflows_neither_makes_nor_changes_it():

@@ -7,8 +7,7 @@ import pytest
 
 import bench
 from bench import BenchError
-from bench.results.store import Store
-from helpers import BRIEF_RUN, TINY, cli, made_up_result, write_phantoms
+from helpers import BRIEF_RUN, TINY, cli, made_up_result, store, write_phantoms
 
 
 def contents(folder="."):
@@ -61,7 +60,7 @@ def test_predict_replaces_no_file_with_its_maps_or_its_table(small):
 
 @pytest.mark.parametrize("name", ["leaderboard.csv", "README.md", "figures/cv3-intervals.svg"])
 def test_a_leaderboard_overwrites_nothing_of_the_users(name):
-    Store().add(made_up_result(folds=3))
+    store().add(made_up_result(folds=3))
     Path("board/figures").mkdir(parents=True)
     Path("board", name).write_text("row,score\nmine,1\n")
     assert name in cli("leaderboard", "--out", "board", status=2).stderr
@@ -70,7 +69,7 @@ def test_a_leaderboard_overwrites_nothing_of_the_users(name):
 
 
 def test_a_leaderboard_removes_its_outdated_files_and_no_copy_of_them(start_afresh):
-    Store().add(kept := made_up_result("a", folds=3)), Store().add(dropped := made_up_result("b", folds=3))
+    store().add(kept := made_up_result("a", folds=3)), store().add(dropped := made_up_result("b", folds=3))
     bench.leaderboard()
     copies = [
         Path(shutil.copy(path, path.with_stem(f"my-{path.stem}")))
@@ -78,7 +77,7 @@ def test_a_leaderboard_removes_its_outdated_files_and_no_copy_of_them(start_afre
     ]
     Path(f"leaderboard/results/{dropped.id}.json").unlink()
     start_afresh("other")
-    Store().add(kept)
+    store().add(kept)
     bench.leaderboard(), bench.leaderboard("fresh")
     left = {path.relative_to("leaderboard") for path in contents("leaderboard").keys() - copies}
     assert len(copies) == 7 and all(path.exists() for path in copies)

@@ -9,7 +9,7 @@ import bench
 from bench import BenchError
 from bench.data import limits
 from bench.data.protocols import protocol_named
-from bench.data.sources import folders as trees
+from bench.data.sources import folders
 from bench.data.sources.phantoms import DESIGNS
 from helpers import cli, dicom_bytes, load, outcome, small_phantom, write_phantoms
 
@@ -141,7 +141,7 @@ def test_a_manifests_patient_wins_over_dicoms():
 
 
 def test_limits_refuse_before_decoding(small, monkeypatch):
-    monkeypatch.setattr(trees, "MAX_ARCHIVE_BYTES", 1000)
+    monkeypatch.setattr(folders, "MAX_ARCHIVE_BYTES", 1000)
     with pytest.raises(BenchError, match="unpacks to more than"):
         load(shutil.make_archive("data", "zip", small))
     monkeypatch.undo()

@@ -10,12 +10,12 @@ import bench
 from bench.engine.runtime import choose_dtype
 from bench.engine.training import loop
 from bench.engine.training.step import Stepper
-from bench.methods.networks import training as fitting
+from bench.methods.networks import training
 from bench.runner import execute, preflight
 from bench.runner.job import Job, run_fold
 from bench.runner.plan import make_plan
 from bench.runner.request import Request
-from helpers import TINY, write_phantoms
+from helpers import TINY, here, plan_of, write_phantoms
 
 # SGD, since Adam turns the rounding of a vanishing gradient into a whole step.
 NETWORK = {"image_size": 32, "epochs": 2, "views": 2, "batch_size": 6, "optimizer": "sgd"}
@@ -70,7 +70,7 @@ def test_a_family_gives_the_cpus_result(family, data, start_afresh, monkeypatch,
     if is_network := "epochs" in values:
         with monkeypatch.context() as patch:
             patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-            patch.setattr(fitting, "report_epoch", interrupt)
+            patch.setattr(training, "report_epoch", interrupt)
             with pytest.raises(KeyboardInterrupt):
                 bench.run(method, **options)
     (fold,) = bench.run(method, folds=[0], **options).folds
@@ -134,7 +134,7 @@ def test_hybrids_take_as_many_folds_at_a_time_as_on_the_cpu(monkeypatch):
 
     def workers(method, device):
         request = Request(method, "ria", "phantoms", trials=500, set={"weights": "none"}, budget="quick", device=device)
-        return preflight.preflight(make_plan(request), 10).workers
+        return preflight.preflight(make_plan(here(), request), 10).workers
 
     assert workers("resnet18_mlp", "cuda:0") == workers("resnet18_mlp", "cpu") > 1
     assert workers("resnet18", "cuda:0") == 1
@@ -142,7 +142,7 @@ def test_hybrids_take_as_many_folds_at_a_time_as_on_the_cpu(monkeypatch):
 
 def test_a_hybrids_workers_find_its_features_cached_and_leave_the_card_alone(data, start_afresh, monkeypatch, tmp_path):
     start_afresh("cold")
-    plan = make_plan(Request("test_resnet_lr", "shift", data, "cv2", "quick", 4, TINY))
+    plan = plan_of("test_resnet_lr", "shift", data, "cv2", "quick", 4, TINY)
     execute._compute_features(plan, "cuda:0")
     move = torch.Tensor.to
 
@@ -153,7 +153,7 @@ def test_a_hybrids_workers_find_its_features_cached_and_leave_the_card_alone(dat
 
     monkeypatch.setattr(torch.Tensor, "to", to)
     monkeypatch.setattr(torch.cuda, "set_device", pytest.fail)
-    job = Job(plan.spec, plan.info, plan.space, plan.dataset.labelled, plan.splits, 1, shared_seconds=100)
+    job = Job.of(plan, shared_seconds=100)
     fold = run_fold(job, 0, "cuda:0", tmp_path / "scratch", lambda event: None)
     assert fold.fit_seconds > 100
     assert fold.provenance.precision == str(choose_dtype(torch.device("cuda:0"), "auto")).removeprefix("torch.")

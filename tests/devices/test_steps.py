@@ -10,9 +10,9 @@ from torch.nn import functional as F
 
 from bench.engine.runtime import Runtime
 from bench.engine.training import loop
-from bench.engine.training.recipe import Recipe
+from bench.engine.training.recipe import StepOptions
 from bench.engine.views import StoredViews
-from bench.tuning.space_files import shipped_space
+from helpers import recipe_of
 
 CARD = "cuda:0"
 
@@ -56,14 +56,24 @@ class Stopping(StoredViews):
         return super().load(images, views)
 
 
-def fit(runtime, middle=nn.Identity, *, batches=99, checkpoint=None, class_weights=None, **changes):
+def fit(
+    runtime,
+    middle=nn.Identity,
+    *,
+    batches=99,
+    checkpoint=None,
+    class_weights=None,
+    lowest_rate=0.23,
+    clip=1.0,
+    **changes,
+):
     """How far each weight moved, in three epochs of five full batches and a short one."""
     torch.manual_seed(0), random.seed(0)
     table, labels = torch.randn(43, 1, 3, 6, 6), np.arange(43) % 3
     layers = nn.Conv2d(3, 4, 3, bias=False), nn.BatchNorm2d(4), middle(), nn.Flatten(), nn.Linear(64, 3)
     network = nn.Sequential(*layers)
     before = torch.cat([weights.detach().flatten() for weights in network.parameters()])
-    recipe = Recipe(**shipped_space("auto", "quick").defaults | {"epochs": 3, "batch_size": 8, "lr": 0.02} | changes)
+    recipe = recipe_of("auto", "quick", **{"epochs": 3, "batch_size": 8, "lr": 0.02} | changes)
     loop.train(
         network,
         [Stopping(table.to(runtime.device), batches)],
@@ -73,7 +83,7 @@ def fit(runtime, middle=nn.Identity, *, batches=99, checkpoint=None, class_weigh
         seed=0,
         on_epoch=lambda epoch: None,
         checkpoint=checkpoint,
-        class_weights=class_weights and torch.tensor(class_weights, device=runtime.device),
+        options=StepOptions(class_weights, lowest_rate, clip),
     )
     return torch.cat([weights.detach().cpu().flatten() for weights in network.parameters()]) - before
 
@@ -128,7 +138,7 @@ def test_padded_average_pooling_has_the_cpus_gradients(pooling):
 
 
 def half():
-    return Runtime(torch.device(CARD), torch.float16, cached=True)
+    return Runtime(torch.device(CARD), torch.float16)
 
 
 def test_loss_scaling_keeps_gradients_that_fp16_would_lose(graphs):

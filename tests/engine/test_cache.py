@@ -5,16 +5,14 @@ import torch
 from torch import nn
 
 from bench.engine.augmentation import fixed_views
-from bench.engine.backbones.backbone import load_backbone
 from bench.engine.cache import Cache
-from bench.engine.runtime import Runtime
 from bench.engine.views import FrozenViews, PixelViews, every_pair
-from helpers import load
+from helpers import backbone_of, here, load, runtime_with
 
 
 def frozen(images, precision="fp32", network=None):
-    pixels = PixelViews(images, "ria", fixed_views("ria", images.ids, 2), 64, Runtime.of("cpu", precision))
-    views = FrozenViews(pixels, ["test"], network or (lambda: load_backbone("resnet18", "none", 64).early))
+    pixels = PixelViews(images, "ria", fixed_views("ria", images.ids, 2), 64, runtime_with(precision))
+    views = FrozenViews(pixels, ["test"], network or (lambda: backbone_of("resnet18", 64).early))
     return views.load(*every_pair(views))
 
 
@@ -40,7 +38,7 @@ def test_damaged_entries_are_recomputed(small, start_afresh):
     start_afresh("cache")
     images = load(small, 64).labelled.images.take(range(4))
     expected = frozen(images)
-    cut, flipped, emptied, swapped, other, *_ = Cache().folder.glob("*/*")
+    cut, flipped, emptied, swapped, other, *_ = Cache(here().cache).folder.glob("*/*")
     cut.write_bytes(cut.read_bytes()[:-9])
     flipped.write_bytes(flipped.read_bytes()[:-4] + b"\x01\x02\x03\x44")
     emptied.write_bytes(b"")
@@ -54,13 +52,13 @@ def test_a_cache_too_small_for_the_job_stays_bounded_and_changes_nothing(small, 
     start_afresh("tight")
     monkeypatch.setenv("BENCH_CACHE_GB", "0.0002")
     assert torch.equal(frozen(images), expected)
-    assert 0 < sum(path.stat().st_size for path in Cache().folder.glob("*/*")) <= 200_000
+    assert 0 < sum(path.stat().st_size for path in Cache(here().cache).folder.glob("*/*")) <= 200_000
 
 
 def test_the_entry_unused_for_longest_goes_first(start_afresh, monkeypatch):
     start_afresh("cache")
     monkeypatch.setenv("BENCH_CACHE_GB", "0.00001")
-    cache = Cache()
+    cache = Cache(here().cache)
     first, second, third = "a" * 16, "b" * 16, "c" * 16
     (mine := cache.folder / "aa" / "notes.txt").parent.mkdir(parents=True)
     mine.write_text("not the cache's")

@@ -6,7 +6,7 @@ from torch import nn
 from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
-from bench.engine.fastpaths import winograd
+from bench.engine.fastpaths import ALL, winograd
 from bench.engine.fastpaths.convolutions import AsMatrixProducts
 
 
@@ -55,7 +55,7 @@ def test_winograd_gives_a_convolution_and_its_gradients_at_any_size(sizes, chann
 def test_only_plain_layers_are_rerouted_and_none_changes_its_answer(options, rerouted):
     torch.manual_seed(0)
     layer, maps = nn.Conv2d(256, 128, **options), torch.randn(7, 256, 9, 7, requires_grad=True)
-    with FlopCounterMode(display=False) as counter, AsMatrixProducts():
+    with FlopCounterMode(display=False) as counter, AsMatrixProducts(ALL):
         outputs = layer(maps)
     assert (torch.ops.aten.convolution not in counter.get_flop_counts()["Global"]) == rerouted
     inputs = [maps, *layer.parameters()]

@@ -9,20 +9,16 @@ from torch import nn
 
 import bench
 from bench import BenchError
-from bench.engine import devices, views
-from bench.engine import runtime as hardware
-from bench.engine.backbones import backbone
-from bench.engine.backbones import inference as folding
-from bench.engine.fastpaths import dense_block as dense
+from bench.engine import devices, runtime, views
+from bench.engine.backbones import backbone, inference
 from bench.engine.training import loop
 from bench.errors import is_out_of_memory
-from bench.methods.base import Context
-from bench.methods.hybrids import heads
 from bench.methods.lookup import create_method, find_method
 from bench.runner import cluster
+from bench.runner.job import Job
 from bench.runner.plan import make_plan, usual_space
 from bench.runner.request import Request
-from helpers import TINY, TINY_NETWORK, load
+from helpers import TINY, TINY_NETWORK, context_with, here, load, plan_of, runtime_with
 
 
 @pytest.fixture(autouse=True)
@@ -62,7 +58,7 @@ def test_a_card_without_kernels_is_named_once_and_left_out(monkeypatch, capsys):
 def test_a_card_newer_than_the_build_leaves_the_cpu_and_its_budget(monkeypatch, small):
     with_cards(monkeypatch, (12, 0), built=["sm_90"])
     assert devices.choose_devices(None) == ["cpu"]
-    assert make_plan(Request("majority", data=small, protocol="cv2")).spec.budget == "quick"
+    assert plan_of("majority", data=small, protocol="cv2").spec.budget == "quick"
 
 
 @pytest.mark.parametrize(
@@ -100,17 +96,17 @@ def test_nothing_is_said_of_a_card_that_is_absent_hidden_or_declined(monkeypatch
 def test_a_cards_precision_is_named_as_what_it_is(capability, precision, name, monkeypatch):
     with_cards(monkeypatch, capability)
     card = torch.device("cuda:0")
-    assert hardware.precision_name(card, hardware.choose_dtype(card, precision)) == name
+    assert runtime.precision_name(card, runtime.choose_dtype(card, precision)) == name
 
 
 def test_a_mac_defaults_to_quick_and_its_ray_node_runs_on_mps(monkeypatch, small):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
     request = Request("majority", data=small, protocol="cv2")
-    assert make_plan(request).spec.budget == "quick"
+    assert make_plan(here(), request).spec.budget == "quick"
     monkeypatch.setattr(cluster, "run_fold", lambda job, fold, device, *_: device)
     events = type("Events", (), {"actor": property(lambda self: self), "put": property(lambda self: self), "remote": 0})
     assert cluster.gpu_share(1, request) == 1  # Ray counts a Mac's GPU
-    assert cluster._run(None, {}, 0, request.device, events()) == "mps"
+    assert cluster._run(Job.of(plan_of(**vars(request))), {}, 0, request.device, events()) == "mps"
 
 
 def test_on_ray_a_hybrid_waits_for_a_card_only_if_told_to():
@@ -122,11 +118,11 @@ def test_in_the_layout_of_mps_no_norm_or_pooling_meets_channels_last(name, layer
     info, data = find_method(name), load(small, 64).labelled.take(range(8))
     params = usual_space(info, "quick").defaults | TINY_NETWORK | {"image_size": 64, "precision": "fp32"}
     params |= {"layers": layers, "optimizer": "sgd", "epochs": 1}
-    expected = create_method(info).fit(data, params, Context()).scores(data.images)
+    expected = create_method(info).fit(data, params, context_with()).scores(data.images)
 
     start_afresh("mac")
-    layout, contiguous = hardware.memory_format(torch.device("mps")), []
-    for module in (backbone, dense, folding, loop, views):
+    layout, contiguous = runtime.memory_format(torch.device("mps")), []
+    for module in (backbone, inference, loop, views):
         monkeypatch.setattr(module, "memory_format", lambda device: layout)
     monkeypatch.setattr("bench.engine.training.step.as_stored", lambda tensor: tensor)
     monkeypatch.setattr("bench.engine.runtime.Runtime.trains_by_products", False)
@@ -136,7 +132,7 @@ def test_in_the_layout_of_mps_no_norm_or_pooling_meets_channels_last(name, layer
             contiguous.append(inputs[0].is_contiguous())
 
     with nn.modules.module.register_module_forward_hook(look):
-        scores = create_method(info).fit(data, params, Context()).scores(data.images)
+        scores = create_method(info).fit(data, params, context_with(fast_paths=frozenset())).scores(data.images)
     assert contiguous and all(contiguous)
     assert scores == pytest.approx(expected, abs=0.01)
 
@@ -147,9 +143,7 @@ def test_xgboost_fits_on_the_card_where_its_build_can(built_with_cuda, small, mo
 
     devices_used, fit = [], xgboost.XGBClassifier.fit
     monkeypatch.setattr(xgboost, "build_info", lambda: {"USE_CUDA": built_with_cuda})
-    monkeypatch.setattr(
-        "bench.methods.hybrids.features.Runtime.of", lambda *_: views.Runtime(torch.device("cpu"), torch.float32, True)
-    )
+    monkeypatch.setattr(runtime.Runtime, "of", lambda *_, on_cpu=runtime_with(): on_cpu)
 
     def fit_here(classifier, *data):
         devices_used.append(classifier.device)
@@ -157,8 +151,9 @@ def test_xgboost_fits_on_the_card_where_its_build_can(built_with_cuda, small, mo
 
     monkeypatch.setattr(xgboost.XGBClassifier, "fit", fit_here)
     info = find_method("test_resnet_xgb")
-    assert heads.HEADS["xgb"].can_use_cuda() == built_with_cuda
-    create_method(info).fit(load(small).labelled, usual_space(info, "quick").defaults | TINY, Context(device="cuda:1"))
+    create_method(info).fit(
+        load(small).labelled, usual_space(info, "quick").defaults | TINY, context_with(device="cuda:1")
+    )
     assert devices_used == ["cuda:1" if built_with_cuda else None]
 
 

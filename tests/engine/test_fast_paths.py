@@ -8,22 +8,18 @@ import timm
 import torch
 from torch import nn
 
-from bench.engine.backbones.backbone import load_backbone
 from bench.engine.backbones.inference import for_inference
-from bench.engine.backbones.weight_files import fetch
-from bench.engine.backbones.weights import identify
 from bench.engine.fastpaths.dense_block import DenseBlock
 from bench.engine.runtime import Runtime
 from bench.engine.training.loop import draw_epoch, train
-from bench.engine.training.recipe import Recipe
 from bench.engine.views import StoredViews
-from bench.tuning.space_files import shipped_space
+from helpers import backbone_of, recipe_of
 
 CPU = Runtime.of("cpu", "fp32")
 
 
 def paper_recipe(**changes):
-    return Recipe(**shipped_space("fine_tuned", "paper").defaults | changes)
+    return recipe_of("fine_tuned", "paper", **changes)
 
 
 def unsettled(model):
@@ -39,8 +35,7 @@ def unsettled(model):
 def plain_and_ours(name, size):
     plain = unsettled(timm.create_model(name))
     torch.save(plain.state_dict(), "weights.pth")
-    fetch(name, "weights.pth")
-    backbone = load_backbone(name, identify(name, "weights.pth"), size)
+    backbone = backbone_of(name, size, "weights.pth")
     plain.reset_classifier(0)
     mean, deviation = (torch.tensor(plain.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std"))
     ours = copy.deepcopy(nn.Sequential(backbone.early, backbone.late, backbone.pool))
@@ -118,7 +113,7 @@ def test_float32_steps_are_those_of_a_plain_script(name):
 
 @pytest.mark.parametrize(("depth", "blocks"), [(1, 3), (7, 9), (99, 12)])
 def test_a_deeper_cut_of_a_convnext_is_the_same_network(depth, blocks):
-    backbone, pixels = load_backbone("convnext_atto", "none", 64, depth=depth, max_pool=True), torch.rand(2, 3, 64, 64)
+    backbone, pixels = backbone_of("convnext_atto", 64, depth=depth, max_pool=True), torch.rand(2, 3, 64, 64)
     assert sum(hasattr(layer, "conv_dw") for layer in backbone.late) == blocks
     expected = backbone.model.head.norm(backbone.model.forward_features(backbone.early[0](pixels)).amax((2, 3), True))
     torch.testing.assert_close(backbone.pool(backbone.late(backbone.early(pixels))), expected.flatten(1))

@@ -3,14 +3,13 @@ import pytest
 import torch
 
 from bench.engine.backbones.activation_maps import stage_maps
-from bench.engine.backbones.backbone import load_backbone
-from bench.engine.backbones.weight_files import fetch
+from helpers import backbone_of
 
 
 @pytest.mark.parametrize("name", ["resnet18", "densenet121", "vgg11", "convnext_atto", "test_vit", "test_efficientnet"])
 @pytest.mark.parametrize("by_its_head", [True, False])
 def test_any_backbone_has_five_maps(name, by_its_head):
-    backbone = load_backbone(name, "none", 64)
+    backbone = backbone_of(name, 64)
     direction = torch.linspace(-1, 1, backbone.width if by_its_head else backbone.model.num_features)
     pixels = torch.rand(1, 1, 64, 64, generator=torch.Generator().manual_seed(0))
     maps = list(stage_maps(backbone, pixels, direction, by_its_head=by_its_head).values())
@@ -19,8 +18,7 @@ def test_any_backbone_has_five_maps(name, by_its_head):
 
 
 def test_maps_lie_over_what_moved_the_embedding():
-    fetch(name := "resnet18.tv_in1k", "pretrained")
-    backbone, blank = load_backbone(name, name, 224), torch.full((1, 1, 224, 224), 0.5)
+    backbone, blank = backbone_of("resnet18.tv_in1k", 224, "pretrained"), torch.full((1, 1, 224, 224), 0.5)
     marked = blank.clone()
     marked[..., 20:70, 150:200] = torch.arange(50) // 5 % 2
     with torch.no_grad():

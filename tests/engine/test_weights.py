@@ -7,11 +7,8 @@ import torchvision
 
 import bench
 from bench import BenchError
-from bench.engine.backbones.backbone import load_backbone
-from bench.engine.backbones.weight_files import fetch
-from bench.engine.backbones.weights import identify
 from bench.engine.tensorfile import prefixed
-from helpers import BRIEF_RUN, TINY
+from helpers import BRIEF_RUN, TINY, backbone_of
 
 
 def trained(name, create=timm.create_model, **options):
@@ -25,8 +22,7 @@ def trained(name, create=timm.create_model, **options):
 
 def loaded(name, checkpoint):
     torch.save(checkpoint, "weights.pth")
-    fetch(name, "weights.pth")
-    return load_backbone(name, identify(name, "weights.pth"), 160).model.state_dict()
+    return backbone_of(name, 160, "weights.pth").model.state_dict()
 
 
 SAVED_AS = {

@@ -6,11 +6,10 @@ import torch
 from PIL import Image, ImageDraw
 
 import bench
-from bench.methods.base import Context
 from bench.methods.lookup import create_method, find_method
 from bench.methods.networks import auto
 from bench.runner.plan import usual_space
-from helpers import TINY_AUTO, load
+from helpers import TINY_AUTO, context_with, load
 
 OPTIONS = {"protocol": "cv2", "budget": "quick", "folds": [0], "track": False, "workers": 1}
 
@@ -51,7 +50,7 @@ def test_an_ensemble_is_the_mean_of_its_members_logits(small, monkeypatch):
     monkeypatch.setattr(auto, "fine_tune", lambda *given: members.append(fine_tune(*given)) or members[-1])
     info, data = find_method("auto"), load(small).labelled
     params = usual_space(info, "quick").defaults | TINY_AUTO | {"members": 2, "depth": 1, "test_views": 1, "lr": 0.003}
-    scores = create_method(info).fit(data, params, Context()).scores(data.images)
+    scores = create_method(info).fit(data, params, context_with()).scores(data.images)
     one, other = (torch.from_numpy(member.scores(data.images)).log() for member in members)
     assert not torch.allclose(one, other, atol=1e-3)
     assert scores == pytest.approx(((one + other) / 2).softmax(1).numpy(), abs=1e-5)

@@ -4,12 +4,10 @@ import numpy as np
 import pytest
 
 from bench.engine.cache import Cache
-from bench.methods.base import Context
 from bench.methods.lookup import create_method, find_method
 from bench.methods.registry import BUILT_IN
 from bench.runner.plan import usual_space
-from bench.tuning.scoring import checked_scores
-from helpers import load
+from helpers import context_with, load
 
 BRIEF = {
     "image_size": 32,
@@ -46,11 +44,11 @@ def test_a_method_fits_gives_valid_outputs_and_repeats(name, parts):
     method = create_method(info)
 
     def scores(budget, aug=info.augs[0]):
-        model = method.fit(train, brief_params(info, budget), Context(aug=aug, seed=3))
+        model = method.fit(train, brief_params(info, budget), context_with(aug=aug, seed=3))
         if method.embeds and budget == "standard":
             embeddings = model.embed(test)
             assert embeddings.ndim == 2 and len(embeddings) == len(test) and np.isfinite(embeddings).all()
-        return checked_scores(model, test, 4)
+        return model.checked_scores(test, 4)
 
     assert np.array_equal(scores("quick"), scores("quick"))
     scores("standard", info.augs[-1] if info.head else "random" if info.backbones else "none")
@@ -68,3 +66,12 @@ def test_a_method_takes_all_of_its_search_space(name, budget):
     if info.backbones:
         assert space.trials == {"quick": (4, 20), "standard": (20, 50), "paper": (0, 0)}[budget][bool(info.head)]
         assert space.defaults.get("epochs", 0) <= 40
+
+
+@pytest.mark.parametrize(
+    ("name", "stranger"), [("resnet18", "depth"), ("dre_net", "max_pool"), ("densenet201_lr", "components")]
+)
+def test_a_method_refuses_a_parameter_that_it_does_not_use(name, stranger):
+    info = BUILT_IN[name]
+    with pytest.raises(ValueError, match=stranger):
+        create_method(info).check(usual_space(info, "quick").defaults | {stranger: 1})

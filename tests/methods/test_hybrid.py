@@ -8,14 +8,15 @@ from sklearn.svm import LinearSVC
 
 import bench
 from bench import BenchError
+from bench.engine.backbones.backbone import Backbone
+from bench.engine.backbones.weights import Weights
 from bench.engine.runtime import Runtime
-from bench.methods.base import Context
 from bench.methods.hybrids import span
 from bench.methods.hybrids.distances import PairTable, pairwise
 from bench.methods.hybrids.features import Extractor
 from bench.methods.lookup import create_method, find_method
 from bench.runner.plan import usual_space
-from helpers import blank_data, load
+from helpers import blank_data, context_with, load, runtime_with
 
 
 @pytest.fixture
@@ -23,12 +24,12 @@ def compared(small):
     """Our head's scores, with the full features that scikit-learn would be given."""
     data = load(small, 64).labelled
     train, test = data.take(range(24)), data.take(range(24, 32))
-    extractor = Extractor("resnet18.tv_in1k", "none", 64, True, Runtime.of("cpu", "fp32"))
+    extractor = Extractor(Backbone(Weights("resnet18.tv_in1k", "none"), 64), runtime_with())
 
     def fit(head, aug="none", **changes):
         info = find_method(f"resnet18_{head}")
         params = usual_space(info, "paper").defaults | {"image_size": 64, "weights": "none", "precision": "fp32"}
-        model = create_method(info).fit(train, params | changes, Context(aug=aug))
+        model = create_method(info).fit(train, params | changes, context_with(aug=aug))
         known = extractor.rows(train.images, "flat", aug, 37).double().numpy()
         labels = np.repeat(train.labels, len(known) // 24)
         return model, model.scores(test.images), (known, labels), extractor.rows(test.images, "flat").double().numpy()
@@ -90,9 +91,9 @@ def test_a_table_of_pairs_computes_each_once_and_its_history_changes_nothing(mea
 
 
 def test_tall_data_is_not_reduced():
-    assert span.pays(537, 94_080)
-    assert not span.pays(5400, 1920)
-    assert not span.pays(20_000, 94_080)
+    assert span.is_worthwhile(537, 94_080)
+    assert not span.is_worthwhile(5400, 1920)
+    assert not span.is_worthwhile(20_000, 94_080)
 
 
 def test_what_would_not_fit_in_memory_is_refused_up_front():

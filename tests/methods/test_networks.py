@@ -9,13 +9,13 @@ from safetensors.torch import save_file
 
 import bench
 from bench.engine.training import loop
-from bench.engine.training.recipe import Recipe
-from bench.methods.base import Context, PrunedError
-from bench.methods.lookup import find_method
-from bench.methods.networks import training as fitting
+from bench.methods.base import PrunedError
+from bench.methods.lookup import create_method, find_method
+from bench.methods.networks import training
 from bench.methods.networks.fine_tuned import FineTuned
+from bench.methods.networks.network import NetworkConfig
 from bench.runner.plan import usual_space
-from helpers import TINY_NETWORK, load, outcome
+from helpers import TINY_NETWORK, context_with, load, outcome
 
 OPTIONS = {"protocol": "cv2", "budget": "quick", "folds": [0], "track": False, "workers": 1}
 
@@ -33,8 +33,10 @@ def test_dre_nets_backbones_serve_other_methods_without_changing_their_results(s
     alone = bench.run("resnet50", **options)
     start_afresh("after")
     dre_net = bench.run("dre_net", **options)
-    fits, train = [], fitting.train
-    monkeypatch.setattr(fitting, "train", lambda *given, **named: fits.append(named["watch"]) or train(*given, **named))
+    fits, train = [], training.train
+    monkeypatch.setattr(
+        training, "train", lambda *given, **named: fits.append(named["watch"]) or train(*given, **named)
+    )
     after = bench.run("resnet50", **options)
     assert outcome(after) == outcome(alone)
     assert dre_net.folds[0].trials[1].params.items() > after.folds[0].trials[1].params.items()
@@ -62,9 +64,15 @@ def test_balance_gives_a_rare_class_its_share(small):
     alike = data.take([0] * 32)
     alike = replace(alike, labels=(np.arange(32) < 4).astype(int), n_classes=2)
     info, values = find_method("auto"), TINY_NETWORK | {"depth": 0, "epochs": 6, "batch_size": 32, "views": 1}
-    params = usual_space(info, "quick").defaults | values | {"lr": 0.001, "label_smoothing": 0}
+    params = (
+        usual_space(info, "quick").defaults
+        | values
+        | {"lr": 0.001, "label_smoothing": 0, "rotation": 0, "shift": 0, "zoom": 0, "gamma": 0}
+    )
     rare = [
-        FineTuned(info).fit(alike, params | {"balance": balance}, Context()).scores(alike.images.take([0]))[0, 1]
+        create_method(info)
+        .fit(alike, params | {"balance": balance}, context_with())
+        .scores(alike.images.take([0]))[0, 1]
         for balance in (0, 1)
     ]
     assert rare[0] < 0.3 < 0.4 < rare[1] < 0.6
@@ -81,7 +89,7 @@ def test_a_resumed_fit_is_charged_for_its_work_before_the_stop(small, start_afre
     info, data, charges = find_method("resnet18"), load(small).labelled, []
     params, context = (
         usual_space(info, "quick").defaults | TINY_NETWORK,
-        Context(scratch=tmp_path, charge=charges.append),
+        context_with(scratch=tmp_path, charge=charges.append),
     )
     with pytest.raises(InterruptedError):
         FineTuned(info).fit(data, params, replace(context, report=dawdle_then_stop))
@@ -98,7 +106,7 @@ def test_a_checkpoint_is_kept_only_for_a_fit_that_may_go_on(small, start_afresh,
 
     start_afresh("user")
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    info, context = find_method("test_resnet"), Context(scratch=tmp_path, report=report)
+    info, context = find_method("test_resnet"), context_with(scratch=tmp_path, report=report)
     with pytest.raises(stop):
         FineTuned(info).fit(load(small).labelled, usual_space(info, "quick").defaults | TINY_NETWORK, context)
     assert len(list(tmp_path.glob("*.checkpoint"))) == kept
@@ -113,23 +121,23 @@ def test_views_is_heeded_when_every_layer_trains(small, start_afresh, monkeypatc
     monkeypatch.setattr(loop.Stepper, "_step", lambda stepper, *_: taken.append(stepper.totals.add_(1)))
     info = find_method("test_resnet")
     params = usual_space(info, "paper").defaults | TINY_NETWORK | {"epochs": 1, "views": views}
-    FineTuned(info).fit(load(small).labelled, params, Context(aug=aug))
+    FineTuned(info).fit(load(small).labelled, params, context_with(aug=aug))
     assert len(taken) == steps
 
 
 def test_a_cached_fit_serves_only_the_same_versions_and_defaults(small, start_afresh, monkeypatch):
     start_afresh("user")
-    fits, train = [], fitting.train
-    monkeypatch.setattr(fitting, "train", lambda *given, **named: fits.append(1) or train(*given, **named))
+    fits, train = [], training.train
+    monkeypatch.setattr(training, "train", lambda *given, **named: fits.append(1) or train(*given, **named))
     info, data = find_method("test_resnet"), load(small).labelled
     params = usual_space(info, "quick").defaults | TINY_NETWORK
 
     def trains(info=info, **context):
         fits.clear()
-        FineTuned(info).fit(data, params, Context(**context))
+        FineTuned(info).fit(data, params, context_with(**context))
         return bool(fits)
 
-    class OtherDefaults(Recipe):
+    class OtherDefaults(NetworkConfig, frozen=True):
         clip: float = 0.5
 
     assert [trains(), trains(), trains(reuse_fits=False), trains(replace(info, version="2"))] == [
@@ -140,5 +148,5 @@ def test_a_cached_fit_serves_only_the_same_versions_and_defaults(small, start_af
     ]
     monkeypatch.setattr(timm, "__version__", "99")
     assert [trains(), trains()] == [True, False]
-    monkeypatch.setattr("bench.methods.networks.fine_tuned.Recipe", OtherDefaults)
+    monkeypatch.setattr(FineTuned, "config_class", OtherDefaults)
     assert trains()

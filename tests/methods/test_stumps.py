@@ -3,13 +3,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import clone
-from sklearn.decomposition import PCA
-from sklearn.pipeline import make_pipeline
 
+from bench.engine.fastpaths import ALL
 from bench.methods.hybrids import stumps
-from bench.methods.hybrids.heads import HEADS
+from bench.methods.lookup import create_method, find_method
+from bench.runner.plan import usual_space
 
 PAPER = {"n_estimators": 12, "learning_rate": 1.0, "max_depth": 1, "max_features": 1.0}
+
+
+def adaboost(**changes):
+    info = find_method("densenet201_ab")
+    return create_method(info).configure(usual_space(info, "paper").defaults | PAPER | changes)
 
 
 def rectified(seed, rows, classes, decimals):
@@ -25,10 +30,10 @@ def rectified(seed, rows, classes, decimals):
 def test_boosted_stumps_are_scikit_learns_own_even_where_features_tie(seed, rows, classes, decimals, twice):
     features, labels = rectified(seed, rows, classes, decimals)
     features = np.hstack([features, features[:, :20]]) if twice else features
-    theirs = clone(ours := HEADS["ab"].build(PAPER, seed)).fit(features, labels)
+    theirs = clone(ours := adaboost().build(seed)).fit(features, labels)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(stumps, "_CACHED_SUMS", 70)  # several blocks
-        HEADS["ab"].fit(ours, features, labels)
+        adaboost().fit(ours, features, labels, ALL)
     assert [tree.tree_.feature[0] for tree in ours] == [tree.tree_.feature[0] for tree in theirs]
     assert np.array_equal(ours.predict_proba(features), theirs.predict_proba(features))
     assert {type(tree) for tree in (ours.estimator, ours.estimator_, *ours)} == {type(theirs.estimator)}
@@ -42,11 +47,10 @@ def test_the_best_feature_is_named_unless_another_is_as_good():
     assert stumps.SortedFeatures(features, labels).best(weights) is None
 
 
-@pytest.mark.parametrize("change", [{"max_depth": 2}, {"max_features": 0.5}, {"max_features": 1}, "pipeline"])
+@pytest.mark.parametrize("change", [{"max_depth": 2}, {"max_features": 0.5}])
 def test_other_trees_are_left_to_scikit_learn(change):
     features, labels = rectified(0, 60, 3, 2)
-    ours = HEADS["ab"].build(PAPER | (change if change != "pipeline" else {}), 0)
-    ours = make_pipeline(PCA(5, random_state=0), ours) if change == "pipeline" else ours
+    ours = adaboost(**change).build(0)
     theirs = clone(ours).fit(features, labels)
-    HEADS["ab"].fit(ours, features, labels)
+    adaboost(**change).fit(ours, features, labels, ALL)
     assert np.array_equal(ours.predict_proba(features), theirs.predict_proba(features))

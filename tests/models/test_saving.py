@@ -13,11 +13,11 @@ import skops.io
 
 import bench
 from bench import BenchError
-from bench.api import models as fitting
+from bench.api import models
 from bench.data.queries import list_inputs, read_queries
 from bench.methods.registry import HEADS
 from bench.models.description import read_description
-from helpers import BRIEF_RUN, TINY, TINY_AUTO, TINY_NETWORK, cli, code_blocks
+from helpers import BRIEF_RUN, TINY, TINY_AUTO, TINY_NETWORK, cli, code_blocks, here
 
 WIDE = TINY | {"image_size": 64, "pooling": "flat"}
 FAMILIES = {
@@ -40,15 +40,15 @@ print(json.dumps({m: [vars(one) for one in bench.predict(m, sys.argv[1]).predict
 
 
 def test_every_family_predicts_exactly_as_before_once_moved_to_a_process_without_the_cache(small, monkeypatch):
-    before, check = {}, fitting._check_reload
+    before, check = {}, models._check_reload
 
     def remember(folder, predictor, *others):
         model = predictor.description
-        images = read_queries(list_inputs([small / "Finned"]), model.side, model.channels).images
+        images = read_queries(list_inputs([small / "Finned"], here().cache), model.side, model.channels).images
         before[name] = [vars(answer) for answer in predictor.answers(images)]
         check(folder, predictor, *others)
 
-    monkeypatch.setattr(fitting, "_check_reload", remember)
+    monkeypatch.setattr(models, "_check_reload", remember)
     Path("elsewhere").mkdir()
     for name, (method, values) in FAMILIES.items():
         shutil.move(bench.fit(method, "model", data=small, set=values, **BRIEF_RUN).folder, f"elsewhere/{name}")

@@ -16,15 +16,14 @@ from bench import BenchError
 from bench.report.canvas import Label, label_points
 from bench.report.markdown import escape, table
 from bench.results.comparison import p_text
-from bench.results.store import Store
-from helpers import cli, made_up_result, write_phantoms
+from helpers import cli, made_up_result, store, write_phantoms
 
 NASTY = ["=1+1", "$\\frac{$", "_a|b*[c](d)", "<img src=x>", "肩 &amp; плечо"]
 
 
 def published(*results, **options):
     for result in results:
-        Store().add(result)
+        store().add(result)
     return bench.leaderboard(**options)
 
 
@@ -72,7 +71,7 @@ def test_the_same_results_give_the_same_bytes_in_any_order(start_afresh):
     published(*results, out="first")
     start_afresh("other")
     for result in reversed(results):
-        Store().add(result)
+        store().add(result)
     cli("leaderboard", "--out", "second")
     assert files("first") == files("second")
 

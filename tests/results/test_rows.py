@@ -12,13 +12,12 @@ from bench.results.comparison import adjusted_p, compare_rows
 from bench.results.document import assemble_result
 from bench.results.metrics import Predictions, summarise
 from bench.results.rows import find_row, rows_of
-from bench.results.store import Store
-from helpers import cli, made_up_result
+from helpers import cli, made_up_result, store
 
 
 def stored(*results):
     for result in results:
-        Store().add(result)
+        store().add(result)
 
 
 def test_seeds_are_averaged_and_only_the_newest_code_is_ranked():

@@ -1,27 +1,26 @@
 """Rule one: a method never sees a test label, and sees test images only to predict them."""
 
 import gc
+import types
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import bench
 from bench.data.images import Images
-from bench.engine.backbones.weight_files import fetch
 from bench.methods.majority import Majority
-from bench.methods.networks import dre_net, network
+from bench.methods.networks import auto, dre_net, network
 from bench.runner import job as job_module
 from bench.runner.job import Job, run_fold
-from bench.runner.plan import make_plan
-from bench.runner.request import Request
 from bench.tuning.space import Range, Space
-from helpers import TINY, TINY_NETWORK
+from helpers import TINY, TINY_AUTO, TINY_NETWORK, load, plan_of
 
 
 def job_for(method, data, protocol="cv4", **options):
-    plan = make_plan(Request(method, data=data, protocol=protocol, budget="quick", **options))
-    return Job(plan.spec, plan.info, plan.space, plan.dataset.labelled, plan.splits, threads=1)
+    plan = plan_of(method, data=data, protocol=protocol, budget="quick", **options)
+    return Job.of(plan)
 
 
 def fold_of(job, fold=0, scratch="scratch"):
@@ -29,18 +28,26 @@ def fold_of(job, fold=0, scratch="scratch"):
 
 
 def reachable_images(*roots):
-    """The ids in every Images that can be reached from these values' fields."""
+    """The ids in every Images that can be reached from these values: their fields, closures and bound methods."""
     ids, seen, waiting = set(), set(), list(roots)
     while waiting:
-        if id(value := waiting.pop()) not in seen and not callable(value):
+        if id(value := waiting.pop()) not in seen and not isinstance(value, type | types.ModuleType):
             seen.add(id(value))
             if isinstance(value, Images):
                 assert len(value.pictures) == len(value.pixels) == len(value.ids)
                 # A view of a larger array would carry other images.
                 assert all(one.base is None or np.size(one.base) == one.size for one in value.pictures)
                 ids |= set(value.ids)
-            waiting += gc.get_referents(value)
+            if isinstance(value, types.FunctionType):  # its globals lead to every module, and so to the test itself
+                waiting += [value.__closure__, value.__defaults__, value.__kwdefaults__]
+            elif not isinstance(value, types.FrameType):
+                waiting += gc.get_referents(value)
     return ids
+
+
+def test_the_spy_sees_into_closures_and_bound_methods(small):
+    images = load(small).labelled.images
+    assert reachable_images(lambda: images) == reachable_images(images.take) == set(images.ids)
 
 
 class Spy(Majority):
@@ -54,6 +61,10 @@ class Spy(Majority):
         model = super().fit(train, params, context)
         object.__setattr__(model, "embed", lambda images: np.ones((len(images), 2)))
         return model
+
+    def final_model(self, train, params, trials, context):
+        self.fits.append((reachable_images(train, trials), set(train.images.ids), None))
+        return self.fit(train, params, context)
 
 
 @pytest.mark.parametrize("inner_split", ["folds", "holdout"])
@@ -75,13 +86,28 @@ def test_a_spy_receives_no_test_image_and_no_split_divides_a_patient(small, monk
         assert spy.fits[-1][1] == patient.keys() - set(tested)  # the winner is refitted on everything else
 
 
+def test_no_fit_of_auto_can_reach_a_test_image_or_is_scored_on_its_own_training_images(small, monkeypatch):
+    fine_tune, fits = auto.fine_tune, []
+
+    def spy(config, data, context, version):
+        fits.append((reachable_images(config, data, context), set(data.images.ids), context.watch))
+        return fine_tune(config, data, context, version)
+
+    monkeypatch.setattr(auto, "fine_tune", spy)
+    tested = set(fold_of(job_for("auto", small, trials=2, set=TINY_AUTO | {"depth": 0, "members": 2})).images)
+    assert [len(fitted) for _, fitted, _ in fits] == [18, 18, 24, 24]
+    for reachable, fitted, watch in fits:
+        assert fitted <= reachable and not reachable & tested
+        assert not fitted & set(watch.ids if watch else ())
+
+
 def test_no_part_of_dre_net_is_scored_on_images_that_it_was_fitted_on(small, start_afresh, monkeypatch):
     start_afresh("cold")
     fine_tune, train_head, scores = dre_net.fine_tune, dre_net.train_network, network.Network.scores
     features, fitted_on, scored = network.Network.features, {}, []
 
-    def spy_on_backbone(backbones, data, *rest):
-        tuned = fine_tune(backbones, data, *rest)
+    def spy_on_backbone(config, data, *rest):
+        tuned = fine_tune(config, data, *rest)
         fitted_on[tuned.layers[0]] = set(data.images.ids)
         return tuned
 
@@ -107,12 +133,14 @@ def test_no_part_of_dre_net_is_scored_on_images_that_it_was_fitted_on(small, sta
     assert not any(images & part for images, parts in scored for part in parts)
 
 
-@pytest.mark.parametrize(("method", "fixed"), [("resnet18_lr", TINY), ("resnet18", TINY_NETWORK)])
+@pytest.mark.parametrize(
+    ("method", "fixed"), [("resnet18_lr", TINY), ("resnet18", TINY_NETWORK), ("auto", TINY_AUTO | {"depth": 0})]
+)
 def test_changing_test_labels_changes_no_choice_or_prediction(small, start_afresh, method, fixed):
-    job, outcomes = job_for(method, small, trials=4, set=fixed), []
-    train, test = job.splits[0]
+    outcomes, (train, test) = [], job_for(method, small).splits[0]
     for name, changed in (("same", []), ("test", test), ("train", train[::2])):
         start_afresh(name)
+        job = job_for(method, small, trials=4, set=fixed)
         labels = job.data.labels.copy()
         labels[changed] = (labels[changed] + 1) % 4
         fold = fold_of(replace(job, data=replace(job.data, labels=labels)), scratch=name)
@@ -130,7 +158,7 @@ def test_with_shuffled_labels_a_tuned_method_is_at_chance(aug):
         inner = np.mean([fold.trials[0].value for fold in folds])
         return np.mean([fold.metrics["balanced_accuracy"] for fold in folds]), inner
 
-    fetch("resnet18.tv_in1k", "pretrained")
+    bench.fetch("resnet18", data="phantoms")
     assert min(balanced_accuracy(true, "true")) > 0.6
     # Chance is 0.25, with a deviation of 0.04. A view on the wrong side of an inner split would show too.
     assert (

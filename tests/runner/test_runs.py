@@ -10,15 +10,13 @@ import bench
 from bench import BenchError
 from bench.data.protocols import nearest_mean
 from bench.runner import local
-from bench.runner.plan import make_plan
-from bench.runner.request import Request
-from helpers import TINY, small_phantom, write_phantoms
+from helpers import TINY, plan_of, small_phantom, write_phantoms
 
 
 def test_the_id_covers_what_defines_a_run_and_nothing_else(small):
     def run_id(**changes):
         usual = {"method": "resnet18_lr", "data": small, "protocol": "cv4", "budget": "quick", "set": TINY}
-        return make_plan(Request(**usual | changes)).spec.id
+        return plan_of(**usual | changes).spec.id
 
     Path("a.pth").write_bytes(b"a"), Path("b.pth").write_bytes(b"b"), Path("c.pth").write_bytes(b"a")
     Path("space.yaml").write_text("metric: macro_f1\nparams: {C: {low: 0.01, high: 1}}")

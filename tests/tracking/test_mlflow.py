@@ -14,7 +14,7 @@ from bench.results.document import serialise
 from bench.runner import local
 from bench.tracking import tracker
 from bench.tracking.database import database, sqlite_uri
-from helpers import BENCH, ROOT, TINY_NETWORK, free_port, made_up_result, mlflow_runs
+from helpers import BENCH, ROOT, TINY_NETWORK, free_port, here, made_up_result, mlflow_runs
 
 
 def test_a_run_is_mirrored_with_live_curves_trials_and_its_document(small, monkeypatch, capsys):
@@ -59,7 +59,7 @@ def test_a_moved_workspace_opens_whole_and_can_rebuild_its_results(workspace, mo
     assert len(client.list_artifacts(runs[result.id, "all"].info.run_id)) == 2
     imported(method="b")
     assert not workspace.exists()
-    uri = sqlite_uri(database())
+    uri = sqlite_uri(database(here()))
     start_afresh("empty")
     assert result in bench.import_results(uri, track=False).results
 
@@ -81,7 +81,7 @@ def test_an_unreachable_server_costs_no_result_and_is_owed_only_its_own(small, m
     result = bench.run("majority", data=small, protocol="cv2")
     assert not result.missing
     assert "Not logged to MLflow yet" in capsys.readouterr().err
-    assert tracker.ledger.owed() == [result.id]
+    assert tracker.Ledger(here()).owed() == [result.id]
 
 
 def test_ui_serves_the_workspaces_runs_on_loopback(small):

@@ -3,11 +3,9 @@ from pathlib import Path
 import pytest
 
 from bench import BenchError
-from bench.runner.plan import make_plan
-from bench.runner.request import Request
 from bench.tuning.space import Range
 from bench.tuning.space_files import SHIPPED, own_space, shipped_space
-from helpers import code_blocks
+from helpers import code_blocks, plan_of
 
 
 def own(text, base="fine_tuned"):
@@ -82,8 +80,7 @@ def test_a_space_extends_a_file_beside_it_or_a_shipped_one():
 def test_a_file_with_only_a_metric_tunes_the_usual_ranges_by_it(small, trials, expected):
     Path("space.yaml").write_text("metric: macro_f1")
     usual, own = (
-        make_plan(Request("resnet18_lr", None, small, "cv2", "quick", trials, space=space)).spec
-        for space in (None, "space.yaml")
+        plan_of("resnet18_lr", None, small, "cv2", "quick", trials, space=space).spec for space in (None, "space.yaml")
     )
     assert (own.metric, own.trials, own.space) == ("macro_f1", expected, usual.space)
 
@@ -100,4 +97,4 @@ def test_a_file_with_only_a_metric_tunes_the_usual_ranges_by_it(small, trials, e
 )
 def test_tuning_that_was_asked_for_and_cannot_happen_is_refused(small, options):
     with pytest.raises(BenchError, match="every parameter is fixed"):
-        make_plan(Request("resnet18_lr", data=small, protocol="cv2", **{"budget": "quick"} | options))
+        plan_of("resnet18_lr", data=small, protocol="cv2", **{"budget": "quick"} | options)

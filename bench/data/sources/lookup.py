@@ -3,8 +3,9 @@
 import os
 from pathlib import Path
 
+from bench.data.cards import card_of_source, shipped_cards
 from bench.data.limits import check_count
-from bench.data.sources import download as uci
+from bench.data.sources.download import archive
 from bench.data.sources.entries import Listing
 from bench.data.sources.folders import folder_files, zip_files
 from bench.data.sources.layout import list_tree
@@ -12,24 +13,22 @@ from bench.data.sources.manifest import list_manifest
 from bench.data.sources.phantoms import list_phantoms
 from bench.errors import BenchError
 from bench.files import user_path
+from bench.workspace import CacheFolders
 
-NAMED_SOURCES = ("uci", "phantoms")
 MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
-_FORMS = "--data (or BENCH_DATA) takes a folder, a zip, a CSV manifest, 'uci' or 'phantoms'."
 
 
 def chosen_source(data: str | Path | None) -> str:
-    return str(data or os.environ.get("BENCH_DATA") or "uci")
+    return str(data or os.environ.get("BENCH_DATA") or shipped_cards()[0].source)
 
 
-def list_source(source: str, *, need_labels: bool = True) -> Listing:
-    path = user_path(source)
-    if source == "phantoms":
-        listing = list_phantoms()
-    elif source == "uci":
-        listing = list_tree(zip_files(uci.archive()))
+def list_source(source: str, cache: CacheFolders, *, need_labels: bool = True) -> Listing:
+    path, names = user_path(source), " or ".join(repr(card.source) for card in shipped_cards())
+    forms = f"--data (or BENCH_DATA) takes a folder, a zip, a CSV manifest, {names}."
+    if card := card_of_source(source):
+        listing = list_tree(zip_files(archive(card.download, cache))) if card.download else list_phantoms()
     elif not path.exists():
-        raise BenchError(f"There is no dataset at {source}. {_FORMS}")
+        raise BenchError(f"There is no dataset at {source}. {forms}")
     elif path.is_dir():
         listing = list_tree(folder_files(path), need_labels=need_labels)
     elif path.is_file() and path.suffix.lower() == ".zip":
@@ -37,8 +36,8 @@ def list_source(source: str, *, need_labels: bool = True) -> Listing:
     elif path.is_file() and path.suffix.lower() in MANIFEST_SUFFIXES:
         listing = list_manifest(path, need_labels=need_labels)
     else:
-        raise BenchError(f"{source} is not a dataset. {_FORMS}")
+        raise BenchError(f"{source} is not a dataset. {forms}")
     if not listing.entries:
-        raise BenchError(f"{source} holds no images.{f' {_FORMS}' * need_labels}")
+        raise BenchError(f"{source} holds no images.{f' {forms}' * need_labels}")
     check_count(len(listing.entries))
     return listing

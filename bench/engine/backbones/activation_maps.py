@@ -7,17 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bench.engine.backbones.backbone import Backbone, positions
+from bench.engine.backbones.backbone import LoadedBackbone, positions
 
 STAGES = 5
 StageMaps = dict[str, np.ndarray]
 """By the stage's name in timm. Each map is square, and runs from 0 to 1."""
 
 
-def stage_maps(backbone: Backbone, pixels: Tensor, direction: Tensor, *, by_its_head: bool) -> StageMaps:
-    """Activations times their gradients, summed over the channels that add to the pooled vector along `direction`.
+def stage_maps(backbone: LoadedBackbone, pixels: Tensor, direction: Tensor, *, by_its_head: bool) -> StageMaps:
+    """Returns, for a few stages, where one image moves the pooled vector along `direction`.
 
-    `pixels` is one image. The vector is pooled by the backbone's own head, or else is the last map's mean.
+    A map is activation times gradient, summed over the channels where that is positive. The vector is pooled by
+    the backbone's own head, or else is the last map's mean.
     """
     model, outputs = backbone.model, {}
     hooks = [

@@ -9,18 +9,19 @@ import timm
 import torch
 
 from bench.engine.backbones.weight_files import load_weights
-from bench.engine.backbones.weights import BY_CONTENT, NONE
+from bench.engine.backbones.weights import BY_CONTENT, NONE, Weights
 from bench.engine.tensorfile import Tensors, under
 from bench.errors import BenchError, is_out_of_memory
+from bench.workspace import CacheFolders
 
 _Build = Callable[[Tensors | None], Any]
 """Makes the model, from a state dict or with random weights."""
 _MOST_PREFIXES = 8
 
 
-def create_model(name: str, weights: str, image_size: int, options: dict[str, Any]) -> Any:
-    """`weights` is an identity from `weight_names.identify`, and `options` are timm's."""
-    options = options | {"num_classes": 0}
+def create_model(weights: Weights, image_size: int, options: dict[str, Any], cache: CacheFolders | None) -> Any:
+    """Returns the timm model with these weights. `options` are timm's."""
+    name, options = weights.architecture, options | {"num_classes": 0}
     config = timm.models.get_pretrained_cfg(name)
     if config and config.fixed_input_size:
         options["img_size"] = image_size
@@ -34,8 +35,8 @@ def create_model(name: str, weights: str, image_size: int, options: dict[str, An
             return timm.create_model(name, **options, **loading)
 
     try:
-        state = None if weights == NONE else load_weights(weights)
-        if state is not None and weights.startswith(BY_CONTENT):
+        state = None if weights.identity == NONE else load_weights(weights, cache)
+        if state is not None and weights.identity.startswith(BY_CONTENT):
             state = _backbone_within(state, build)
         return build(state)
     except (RuntimeError, TypeError, KeyError, ValueError) as error:
@@ -43,7 +44,7 @@ def create_model(name: str, weights: str, image_size: int, options: dict[str, An
             raise
         reason = " ".join(str(error).split())[:300]
         raise BenchError(
-            f"Cannot build {name} with the weights {weights}; check that they are its own: {reason}"
+            f"Cannot build {name} with the weights {weights.identity}; check that they are its own: {reason}"
         ) from error
 
 

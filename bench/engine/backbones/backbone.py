@@ -7,18 +7,46 @@ from typing import Any
 import timm
 import torch
 from timm.models import VGG, ConvNeXt, DenseNet, ResNet
-from timm.models import densenet as timm_densenet
 from torch import Tensor, nn
 
 from bench.engine.backbones.architecture import create_model
-from bench.engine.fastpaths.dense_block import DenseBlock
+from bench.engine.backbones.weights import Weights
+from bench.engine.fastpaths.dense_block import faster_layer
 from bench.engine.fastpaths.fully_connected import FullyConnected
-from bench.engine.runtime import memory_format
+from bench.engine.runtime import Runtime, memory_format
+from bench.workspace import CacheFolders
 
 
 @dataclass(frozen=True)
 class Backbone:
-    """`pool(late(early(pixels)))` is the pooled vector, and `late(early(pixels))` the last feature map.
+    """A pretrained network without its classifier, as a value: which one, where it is cut, and how it pools."""
+
+    weights: Weights
+    image_size: int
+    normalise: bool = True
+    """Whether pixels are normalised as in its pretraining."""
+    depth: int = 0
+    """How many blocks before the last stage lie after the cut."""
+    max_pool: bool = False
+    """Whether features are pooled by their maximum, and not by their mean."""
+
+    def __post_init__(self) -> None:
+        if (self.depth or self.max_pool) and not self.name.startswith("convnext"):
+            raise ValueError(f"only a ConvNeXt takes depth and max_pool, and {self.name} is none")
+
+    @property
+    def name(self) -> str:
+        """timm's name for it."""
+        return self.weights.architecture
+
+    def load(self, runtime: Runtime) -> "LoadedBackbone":
+        """Returns its modules, on the CPU. The few that were used last are not built again."""
+        return _load(self, runtime.cache, runtime.fast_paths)
+
+
+@dataclass(frozen=True)
+class LoadedBackbone:
+    """A backbone's modules. `late(early(pixels))` is the last feature map, and `pool` makes that a vector.
 
     The modules are shared by all who load this backbone: copy one before training it.
     """
@@ -36,7 +64,7 @@ class Backbone:
 
 
 def positions(maps: Tensor, channels_last: bool) -> Tensor:
-    """Any backbone's feature map as (images, positions, channels)."""
+    """Returns any backbone's feature map shaped (images, positions, channels)."""
     maps = maps.movedim(1, -1) if maps.ndim == 4 and not channels_last else maps
     return maps.reshape(len(maps), -1, maps.shape[-1])
 
@@ -74,18 +102,13 @@ class _Half(nn.Module):
 
 
 @functools.lru_cache(maxsize=4)
-def load_backbone(
-    name: str, weights: str, image_size: int, normalise: bool = True, *, depth: int = 0, max_pool: bool = False
-) -> Backbone:
-    """`weights` is an identity from `weights.identify`.
-
-    For a ConvNeXt, `depth` moves that many more blocks after the cut, and `max_pool` pools by the maximum.
-    """
-    model = create_model(name, weights, image_size, {"global_pool": "max"} if max_pool else {}).eval()
+def _load(backbone: Backbone, cache: CacheFolders | None, fast_paths: frozenset[str]) -> LoadedBackbone:
+    options = {"global_pool": "max"} if backbone.max_pool else {}
+    model = create_model(backbone.weights, backbone.image_size, options, cache).eval()
     config = model.pretrained_cfg
-    first = _Normalise(config["mean"], config["std"]) if normalise else _Normalise((0.0,) * 3, (1.0,) * 3)
-    early, late, pool = _cut(model, depth)
-    return Backbone(
+    first = _Normalise(config["mean"], config["std"]) if backbone.normalise else _Normalise((0.0,) * 3, (1.0,) * 3)
+    early, late, pool = _cut(model, backbone.depth, fast_paths)
+    return LoadedBackbone(
         model=model,
         early=nn.Sequential(first, *early),
         late=nn.Sequential(*late),
@@ -96,18 +119,21 @@ def load_backbone(
     )
 
 
-def _cut(model: Any, depth: int) -> tuple[list[nn.Module], list[nn.Module], nn.Module]:
+def _cut(model: Any, depth: int, fast_paths: frozenset[str]) -> tuple[list[nn.Module], list[nn.Module], nn.Module]:
     if type(model) is ResNet:
         stem = [model.conv1, model.bn1, model.act1, model.maxpool]
         blocks = [*model.layer1, *model.layer2, *model.layer3, *model.layer4]
         return [*stem, *blocks[:-2]], blocks[-2:], _Average()
     if type(model) is DenseNet:
-        layers = [_faster(layer) for layer in model.features]
+        layers = [faster_layer(layer) if "dense_block" in fast_paths else layer for layer in model.features]
         return layers[:-2], layers[-2:], _Average()
     if type(model) is VGG:
         last = max(at for at, layer in enumerate(model.features) if isinstance(layer, nn.Conv2d))
         hidden = model.pre_logits
-        hidden.fc1, hidden.fc2 = FullyConnected(hidden.fc1), FullyConnected(hidden.fc2)
+        if "fully_connected" in fast_paths:
+            hidden.fc1, hidden.fc2 = (
+                FullyConnected(fc, "gradient_buffers" in fast_paths) for fc in (hidden.fc1, hidden.fc2)
+            )
         return [*model.features[:last]], [*model.features[last:]], nn.Sequential(hidden, model.head)
     if type(model) is ConvNeXt and depth:
         layers = [model.stem, *(layer for stage in model.stages for layer in (stage.downsample, *stage.blocks))]
@@ -120,16 +146,8 @@ def _cut(model: Any, depth: int) -> tuple[list[nn.Module], list[nn.Module], nn.M
     return [], [_Half(model, pooling=False)], _Half(model, pooling=True)
 
 
-def _faster(layer: Any) -> nn.Module:
-    if isinstance(layer, timm_densenet.DenseBlock):
-        return DenseBlock(dict(layer.items())).eval()
-    if isinstance(layer, timm_densenet.DenseTransition) and isinstance(layer.pool, nn.AvgPool2d):
-        return nn.Sequential(layer.norm, layer.pool, layer.conv)  # both are linear, and so commute
-    return layer
-
-
 def freeze_early_layers(network: nn.Module) -> None:
-    """For a backbone that is not cut: leave about the last quarter of its weights to learn."""
+    """Leaves only about the last quarter of a network's weights to be fine-tuned. It is for backbones without a cut."""
     parameters = list(network.parameters())
     left = sum(parameter.numel() for parameter in parameters) / 4
     for parameter in reversed(parameters):

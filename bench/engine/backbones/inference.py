@@ -16,7 +16,7 @@ _RUN_IN_ORDER = (nn.Sequential, resnet.BasicBlock, resnet.Bottleneck, densenet.D
 
 
 def for_inference(network: nn.Module, device: torch.device, dtype: torch.dtype) -> nn.Module:
-    """A copy with batch norm folded away where it follows a convolution. Call it under autocast."""
+    """Returns a copy with batch norm folded into the convolution before it. Call the copy under autocast."""
     network = copy.deepcopy(network).eval().requires_grad_(False)
     for parent in list(network.modules()):
         if type(parent) in _RUN_IN_ORDER:

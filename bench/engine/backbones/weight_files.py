@@ -2,40 +2,31 @@
 
 import logging
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import safetensors.torch
 from torch import Tensor
 
 from bench.console import say
-from bench.engine.backbones.weights import BY_CONTENT, NONE, identify, weights_path
+from bench.engine.backbones.weights import NONE, SAVED, Weights
 from bench.engine.tensorfile import Tensors, load_tensors, prefixed, save_tensors
 from bench.errors import BenchError, is_out_of_memory
-from bench.files import user_path
-
-_lent: dict[str, Path] = {}
+from bench.workspace import CacheFolders
 
 
-def fetch(backbone: str, weights: str) -> None:
+def fetch(weights: Weights, cache: CacheFolders) -> None:
     """Makes sure that the cache holds these weights, undamaged."""
-    identity = identify(backbone, weights)
-    if identity != NONE and load_tensors(weights_path(identity)) is None:
-        state = _download(backbone) if identity == backbone else _read(weights)
-        save_tensors(weights_path(identity, to_write=True), state, durable=True)
+    if weights.identity != NONE and load_tensors(cache.path(weights.cache_entry)) is None:
+        state = _download(weights.architecture) if weights.identity == weights.architecture else _read(weights)
+        save_tensors(cache.path(weights.cache_entry, to_write=True), state, durable=True)
 
 
-def lend(path: Path, sha256: str) -> str:
-    """Gives an identity under which this process reads a saved model's backbone where it lies."""
-    _lent[identity := f"saved-{sha256}"] = path
-    return identity
-
-
-def load_weights(identity: str) -> Tensors:
-    if identity in _lent:
-        return safetensors.torch.load_file(_lent[identity])
-    if (state := load_tensors(weights_path(identity))) is None:
-        raise BenchError(f"The cache has lost the weights {identity}. Run the same command again.")
+def load_weights(weights: Weights, cache: CacheFolders | None) -> Tensors:
+    """Returns the state dict, from a saved model's folder or from the cache."""
+    if weights.file and weights.identity.startswith(SAVED):
+        return safetensors.torch.load_file(weights.file)
+    if cache is None or (state := load_tensors(cache.path(weights.cache_entry))) is None:
+        raise BenchError(f"The cache has lost the weights {weights.identity}. Run the same command again.")
     return state
 
 
@@ -54,14 +45,16 @@ def _download(backbone: str) -> Tensors:
         ) from error
 
 
-def _read(weights: str) -> Tensors:
+def _read(weights: Weights) -> Tensors:
     from timm.models import load_state_dict
 
-    if weights.startswith(BY_CONTENT):
-        raise BenchError(f"The cache lacks the weights {weights}. Give --set weights=FILE, the file with that SHA-256.")
-    refusal = f"{weights} holds no weights. Give a .safetensors or .pth state dict."
+    if weights.file is None:
+        raise BenchError(
+            f"The cache lacks the weights {weights.identity}. Give --set weights= the file of that SHA-256."
+        )
+    refusal = f"{weights.file} holds no weights. Give a .safetensors or .pth state dict."
     try:
-        state = _tensors_in(load_state_dict(str(user_path(weights)), weights_only=True))
+        state = _tensors_in(load_state_dict(str(weights.file), weights_only=True))
     except Exception as error:
         if is_out_of_memory(error):
             raise
@@ -69,7 +62,7 @@ def _read(weights: str) -> Tensors:
     if not state:
         raise BenchError(refusal)
     if broken := [name for name, value in state.items() if value.is_floating_point() and value.isnan().any()]:
-        raise BenchError(f"{weights} holds NaN, in {broken[0]}. Give the weights of a fit that did not diverge.")
+        raise BenchError(f"{weights.file} holds NaN, in {broken[0]}. Give the weights of a fit that did not diverge.")
     return state
 
 

@@ -7,14 +7,14 @@ import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from bench.engine.backbones.backbone import Backbone
+from bench.engine.backbones.backbone import Backbone, LoadedBackbone
 from bench.engine.runtime import Runtime
 from bench.errors import BenchError
 
 
 @dataclass(frozen=True)
 class Part:
-    """For one image's forward pass."""
+    """The work and the sizes, in values, of one image's forward pass through a part of a backbone."""
 
     flops: int
     activations: int
@@ -24,31 +24,37 @@ class Part:
 
 @dataclass(frozen=True)
 class Workload:
+    """The parts of a backbone before its cut, after it, and in its pooling."""
+
     early: Part
     late: Part
     pool: Part
     is_cut: bool
 
 
-_measured: WeakKeyDictionary[Backbone, Workload] = WeakKeyDictionary()
+_measured: WeakKeyDictionary[LoadedBackbone, Workload] = WeakKeyDictionary()
 
 
-def measure(backbone: Backbone, name: str, image_size: int) -> Workload:
-    """`name` and `image_size` are those that the backbone was loaded with."""
-    if backbone in _measured:
-        return _measured[backbone]
-    values, parts = torch.zeros(1, 3, image_size, image_size), []
-    for module in (backbone.early, backbone.late, backbone.pool):
+def measure(backbone: Backbone, runtime: Runtime) -> Workload:
+    """Returns a backbone's workload, from one pass of a blank image."""
+    loaded, size = backbone.load(runtime), backbone.image_size
+    if loaded in _measured:
+        return _measured[loaded]
+    values, parts = torch.zeros(1, 3, size, size), []
+    for module in (loaded.early, loaded.late, loaded.pool):
         try:
             values, part = _run(module, values)
         except (RuntimeError, AssertionError) as error:
-            raise BenchError(f"{name} cannot take images of {image_size} pixels. Change image_size.") from error
+            raise BenchError(f"{backbone.name} cannot take images of {size} pixels. Change image_size.") from error
         parts.append(part)
-    return _measured.setdefault(backbone, Workload(parts[0], parts[1], parts[2], backbone.is_cut))
+    return _measured.setdefault(loaded, Workload(parts[0], parts[1], parts[2], loaded.is_cut))
 
 
 def seconds(flops: float, runtime: Runtime) -> float:
-    """On one core or one card, roughly. Constants keep a plan, and so its thread count, the same each time."""
+    """Returns roughly how long this work takes on one core or card.
+
+    The rates are constants, so that a plan, and with it the thread count, is the same each time.
+    """
     if runtime.device.type == "cpu":
         return flops / (3e11 if runtime.dtype == torch.bfloat16 else 9e10)
     return flops / (1e13 if runtime.device.type == "cuda" else 1e12)

@@ -8,10 +8,9 @@ statistics are the same for every layer. Here a channel is normalised once, into
 from typing import Any
 
 import torch
+from timm.models import densenet
 from torch import Tensor, nn
 from torch.nn import functional as F
-
-from bench.engine.runtime import memory_format
 
 
 def _rectified(values: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
@@ -72,12 +71,8 @@ class DenseBlock(nn.ModuleDict):
     """Holds the layers of a timm block, under their own names."""
 
     def forward(self, maps: Tensor) -> Tensor:
+        """Returns the block's input with each layer's new channels appended."""
         layers: list[Any] = list(self.values())
-        if memory_format(maps.device) != torch.channels_last:  # which the shared matrix needs
-            pieces = [maps]
-            for layer in layers:
-                pieces.append(layer(pieces))
-            return torch.cat(pieces, 1)
         width = layers[-1].norm1.num_features + layers[-1].conv2.out_channels
         return (self._learn if self.training else self._infer)(maps, layers, width)
 
@@ -112,3 +107,12 @@ class DenseBlock(nn.ModuleDict):
             new = layer.conv2(layer.norm2(layer.conv1(_maps(active, maps))))
             shared[:, seen : seen + new.shape[1]] = _rows(new)
         return _maps(shared, maps)
+
+
+def faster_layer(layer: Any) -> nn.Module:
+    """Returns a layer of DenseNet's features in its faster form, with the same parameters."""
+    if isinstance(layer, densenet.DenseBlock):
+        return DenseBlock(dict(layer.items())).eval()
+    if isinstance(layer, densenet.DenseTransition) and isinstance(layer.pool, nn.AvgPool2d):
+        return nn.Sequential(layer.norm, layer.pool, layer.conv)  # both are linear, and so commute
+    return layer

@@ -18,7 +18,7 @@ _PARTS = 3
 
 
 def convolve(maps: Tensor, weight: Tensor) -> Tensor:
-    """As `conv2d` with a padding of one, for float32 on the CPU."""
+    """Returns what `conv2d` with a padding of one would, for float32 on the CPU."""
     images, channels, height, width = maps.shape
     (into_rows, out_of_rows), (into_columns, out_of_columns) = _along(height), _along(width)
     down, across = len(into_rows) // _SPAN, len(into_columns) // _SPAN

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from bench.engine.runtime import Runtime
-from bench.engine.training.recipe import Recipe
+from bench.engine.training.recipe import Recipe, StepOptions
 from bench.engine.training.step import Stepper
 
 _STEPS_BEFORE_CAPTURE = 3
@@ -23,8 +23,8 @@ _STEPS_BEFORE_CAPTURE = 3
 class GraphedStepper(Stepper):
     """Takes a few ordinary steps, then captures one and replays it for every full batch."""
 
-    def __init__(self, network: nn.Module, recipe: Recipe, runtime: Runtime, weights: Tensor | None = None) -> None:
-        super().__init__(network, recipe, runtime, weights)
+    def __init__(self, network: nn.Module, recipe: Recipe, runtime: Runtime, options: StepOptions) -> None:
+        super().__init__(network, recipe, runtime, options)
         self.graph: torch.cuda.CUDAGraph | None = None
         self._rates = [torch.zeros((), device=runtime.device) for _ in self.optimizer.param_groups]
         self._stream = torch.cuda.Stream(runtime.device)
@@ -54,7 +54,7 @@ class GraphedStepper(Stepper):
             self._step_without_graph(inputs, labels)
 
     def close(self) -> None:
-        """Left to the garbage collector, the graph might be destroyed during a later capture, and spoil it."""
+        """Frees the graph too. Left to the garbage collector, it might go during a later capture, and spoil that."""
         super().close()
         self.graph, self._batch = None, []
 

@@ -1,4 +1,4 @@
-"""The one training loop."""
+"""The one training loop, and the checkpoints from which an interrupted one goes on as if nothing had happened."""
 
 import contextlib
 import time
@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from bench.engine.runtime import Runtime, memory_format
 from bench.engine.tensorfile import Tensors, load_tensors, prefixed, save_tensors, under
 from bench.engine.training.cuda_graph import GraphedStepper
-from bench.engine.training.recipe import Recipe
+from bench.engine.training.recipe import Recipe, StepOptions
 from bench.engine.training.step import Stepper
 from bench.engine.views import Views
 
@@ -24,6 +24,8 @@ _WATCHED_AT = (0.5, 0.75)
 
 @dataclass(frozen=True)
 class Epoch:
+    """An epoch's mean loss and accuracy on its training batches."""
+
     number: int
     loss: float
     accuracy: float
@@ -32,12 +34,13 @@ class Epoch:
 
 
 def epochs_of(history: Tensors) -> Iterator[Epoch]:
+    """Yields each finished epoch of a history that `train` returned."""
     for number in range(1, 1 + sum(name.startswith("means.") for name in history)):
         yield _epoch(history, number)
 
 
 def draw_epoch(shape: tuple[int, int], epoch: int, *, every_view: bool, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """An epoch's images and views, shuffled. Without `every_view`, an image takes its views in turn."""
+    """Returns an epoch's images and views, shuffled. Without `every_view`, an image takes its views in turn."""
     images, views = shape
     shuffle = np.random.default_rng([seed, 0, epoch]).permutation
     if every_view:
@@ -59,16 +62,17 @@ def train(
     watch: Callable[[], np.ndarray] | None = None,
     checkpoint: Path | None = None,
     charge: Callable[[float], None] = lambda seconds: None,
-    class_weights: Tensor | None = None,
+    options: StepOptions = StepOptions(),
 ) -> Tensors:
-    """Trains `network` in place, on a batch from each of `inputs`. Gives the history, with its `seconds`.
+    """Trains `network` in place, on a batch from each of `inputs`, and returns the history with its `seconds`.
 
-    `charge` is told the seconds of work that the checkpoint already held.
+    `watch` scores validation images, for pruning. `charge` is told the seconds of work that the checkpoint
+    already held.
     """
     network.to(runtime.device, memory_format=memory_format(runtime.device)).train()  # type: ignore[call-overload]
     torch.manual_seed(seed)
-    stepper = (GraphedStepper if runtime.device.type == "cuda" else Stepper)(network, recipe, runtime, class_weights)
-    step, history = restore_checkpoint(checkpoint, stepper) if checkpoint else (0, {})
+    stepper = (GraphedStepper if runtime.device.type == "cuda" else Stepper)(network, recipe, runtime, options)
+    step, history = _restore_checkpoint(checkpoint, stepper) if checkpoint else (0, {})
     earlier = float(history.get("seconds", 0.0))
     charge(earlier)
     for finished in epochs_of(history):
@@ -93,7 +97,7 @@ def train(
             placed = [torch.from_numpy(np.stack([images, views])).to(source.index_device) for source in inputs]
             while step < min(last, (epoch + 1) * steps):
                 if checkpoint and time.perf_counter() - saved > CHECKPOINT_SECONDS:
-                    save_checkpoint(checkpoint, stepper, step, timed())
+                    _save_checkpoint(checkpoint, stepper, step, timed())
                     saved = time.perf_counter()
                 batch = slice(step % steps * size, (step % steps + 1) * size)
                 loaded = [source.load(*at[:, batch]) for source, at in zip(inputs, placed, strict=True)]
@@ -120,7 +124,7 @@ def _epoch(history: Tensors, number: int) -> Epoch:
     return Epoch(number, loss, accuracy, None if watched is None else watched.numpy())
 
 
-def save_checkpoint(path: Path, stepper: Stepper, step: int, history: Tensors) -> None:
+def _save_checkpoint(path: Path, stepper: Stepper, step: int, history: Tensors) -> None:
     tensors = {"step": torch.tensor(step), "totals": stepper.totals, "random": torch.get_rng_state()}
     if (device := stepper.runtime.device).type != "cpu":
         tensors["card_random"] = torch.get_device_module(device).get_rng_state(device)
@@ -131,7 +135,7 @@ def save_checkpoint(path: Path, stepper: Stepper, step: int, history: Tensors) -
     save_tensors(path, tensors, durable=True)
 
 
-def restore_checkpoint(path: Path, stepper: Stepper) -> tuple[int, Tensors]:
+def _restore_checkpoint(path: Path, stepper: Stepper) -> tuple[int, Tensors]:
     """The steps taken and the history so far: none without a sound checkpoint."""
     if (tensors := load_tensors(path)) is None:
         return 0, {}

@@ -1,30 +1,17 @@
 """How a network is trained."""
 
 import math
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
-
-from bench.engine.runtime import Precision
+from pydantic import BaseModel, Field
 
 _DROP_AFTER_EPOCH = 10
 _WARM_UP = 0.25
 
 
-class Inputs(BaseModel):
-    """The settings of any method that runs a backbone."""
+class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """The optimiser and its schedule. docs/tuning.md describes each field."""
 
-    model_config = ConfigDict(frozen=True, extra="ignore", allow_inf_nan=False)
-
-    image_size: int = Field(ge=32, le=2048)
-    precision: Precision
-    weights: str
-    views: int = Field(ge=1, le=1000)
-
-
-class Recipe(Inputs):
-    layers: Literal["last", "all"]
-    test_views: int = Field(ge=1)
     every_view: bool
     """Whether an epoch is all of an image's fixed views, as in the papers, or one of them."""
     epochs: int = Field(ge=1)
@@ -38,21 +25,8 @@ class Recipe(Inputs):
     schedule: Literal["step", "constant", "one_cycle"]
     label_smoothing: float = Field(ge=0, lt=1)
 
-    # Only `auto` sets the rest. At their defaults they change nothing.
-    depth: int = Field(default=0, ge=0)
-    """Blocks before the last stage that learn with it."""
-    max_pool: bool = False
-    freeze_depthwise: bool = False
-    """Their weights' gradients are a third of a ConvNeXt's step on a CPU."""
-    zero_head: bool = False
-    lowest_rate: float = Field(default=1, gt=0, le=1)
-    """The first learning layer's share of `lr`, from which the rate rises geometrically."""
-    clip: float = Field(default=0, ge=0)
-    """The gradient's largest norm; 0 is no limit."""
-    balance: float = Field(default=0, ge=0, le=1)
-    """A class's weight in the loss is its size to the minus this."""
-
     def rate(self, step: int, steps_an_epoch: int) -> float:
+        """Returns the learning rate of this step."""
         if self.schedule == "constant":
             return self.lr
         if self.schedule == "step":
@@ -61,3 +35,14 @@ class Recipe(Inputs):
         if done < _WARM_UP:
             return self.lr * done / _WARM_UP
         return self.lr * (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2
+
+
+class StepOptions(NamedTuple):
+    """Refinements of the optimiser step. At their defaults they change nothing."""
+
+    class_weights: tuple[float, ...] | None = None
+    """Each class's weight in the loss."""
+    lowest_rate: float = 1
+    """The first fine-tuned layer's share of the learning rate, from which the rate rises geometrically."""
+    clip: float = 0
+    """The gradient's largest norm; 0 is no limit."""

@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 
 from bench.engine.fastpaths.convolutions import AsMatrixProducts
 from bench.engine.runtime import Runtime
-from bench.engine.training.recipe import Recipe
+from bench.engine.training.recipe import Recipe, StepOptions
 
 _RATE_GROUPS = 10
 _FIRST_LOSS_SCALE = 1024.0
@@ -20,7 +20,7 @@ _FIRST_LOSS_SCALE = 1024.0
 
 
 def as_stored(tensor: Tensor) -> Tensor:
-    """A view that is contiguous for a channels-last tensor. A CPU's fused optimisers copy any other gradient."""
+    """Returns a view that is contiguous for a channels-last tensor. A CPU's fused optimisers copy other gradients."""
     return tensor.permute(0, 2, 3, 1) if tensor.ndim == 4 and tensor.is_cpu else tensor
 
 
@@ -44,9 +44,9 @@ def _avg_pool2d(
 class Stepper:
     """Takes a network's optimiser steps, and keeps the totals of an epoch."""
 
-    def __init__(self, network: nn.Module, recipe: Recipe, runtime: Runtime, weights: Tensor | None = None) -> None:
-        """`weights` are the classes' in the loss."""
-        self.network, self.recipe, self.runtime, self.weights = network, recipe, runtime, weights
+    def __init__(self, network: nn.Module, recipe: Recipe, runtime: Runtime, options: StepOptions) -> None:
+        self.network, self.recipe, self.runtime, self.options = network, recipe, runtime, options
+        self.weights = torch.tensor(options.class_weights, device=runtime.device) if options.class_weights else None
         self.learning = [parameter for parameter in network.parameters() if parameter.requires_grad]
         self.stored = [as_stored(parameter.detach()) for parameter in self.learning]
         """The same weights, as the optimiser holds them."""
@@ -74,8 +74,8 @@ class Stepper:
 
     def _optimizer(self) -> torch.optim.Optimizer:
         recipe = self.recipe
-        parts = np.array_split(range(len(self.learning)), 1 if recipe.lowest_rate == 1 else _RATE_GROUPS)
-        shares = np.geomspace(recipe.lowest_rate, 1, len(parts)).tolist()
+        parts = np.array_split(range(len(self.learning)), 1 if self.options.lowest_rate == 1 else _RATE_GROUPS)
+        shares = np.geomspace(self.options.lowest_rate, 1, len(parts)).tolist()
         learning = [
             {"params": [self.stored[at] for at in part], "share": share}
             for part, share in zip(parts, shares, strict=True)
@@ -98,8 +98,8 @@ class Stepper:
 
     def _rerouting(self) -> contextlib.AbstractContextManager[object]:
         """Sends some of the network's operations another way, which is faster or sound on this device."""
-        if self.runtime.trains_by_products:
-            return AsMatrixProducts()
+        if self.runtime.fast_paths and self.runtime.dtype == torch.float32:  # bf16 would round too much
+            return AsMatrixProducts(self.runtime.fast_paths)
         if self.runtime.device.type == "cuda":
             return _PaddedPoolingChannelsFirst()
         return contextlib.nullcontext()
@@ -120,9 +120,9 @@ class Stepper:
         self.scaler.scale(loss).backward()
         for parameter, stored in zip(self.learning, self.stored, strict=True):
             stored.grad = None if parameter.grad is None else as_stored(parameter.grad)
-        if self.recipe.clip:
+        if self.options.clip:
             self.scaler.unscale_(self.optimizer)
-            nn.utils.clip_grad_norm_(self.learning, self.recipe.clip)
+            nn.utils.clip_grad_norm_(self.learning, self.options.clip)
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.totals[0].add_(loss.detach(), alpha=len(labels))

@@ -19,7 +19,10 @@ _MOST_IMAGES = 10_000
 
 
 def pairwise(left: Tensor, right: Tensor, measure: Measure) -> np.ndarray:
-    """Summed in float64 and rounded to float32, so that a pair's value does not depend on the other rows."""
+    """Returns the measure between each left row and each right row.
+
+    It is summed in float64 and rounded to float32, so that a pair's value does not depend on the other rows.
+    """
     total = torch.zeros(len(left), len(right), dtype=torch.float64)
     mine, theirs = total.new_zeros(len(left), 1), total.new_zeros(len(right))
     for one, other in zip(left.split(_BLOCK, 1), right.split(_BLOCK, 1), strict=True):
@@ -47,6 +50,7 @@ class PairTable:
         self._values = np.empty((0, 0), np.float32)
 
     def between(self, left: Images, right: Images) -> np.ndarray:
+        """Returns the measure from each left image to each right image, computing only the pairs that are new."""
         keys = {*left.keys, *right.keys}
         if len(keys | self._places.keys()) > _MOST_IMAGES:
             self._places, self._values = {}, self._values[:0, :0]
@@ -72,6 +76,7 @@ def _blocks(wanted: np.ndarray) -> list[np.ndarray]:
 
 
 def vote(apart: np.ndarray, labels: np.ndarray, n_classes: int, k: int, *, by_distance: bool) -> np.ndarray:
+    """Returns k-NN's class probabilities, from each query's distances to the training rows. Every k can share those."""
     nearest = np.argsort(apart, axis=1, kind="stable")[:, :k]
     weights = 1 / np.maximum(np.take_along_axis(apart, nearest, 1), 1e-12) if by_distance else np.ones(nearest.shape)
     votes = (np.eye(n_classes)[labels[nearest]] * weights[:, :, None]).sum(axis=1)

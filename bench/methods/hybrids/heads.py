@@ -1,152 +1,238 @@
-"""Sivari's classifiers, and XGBoost. Each takes its parameters under its library's names."""
+"""Sivari's classifiers, and XGBoost. Each is a configuration, with its parameters under its library's names."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Literal
+from abc import abstractmethod
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
+from pydantic import Field
 
-from bench.methods.base import Params
-
-
-@dataclass(frozen=True)
-class Head:
-    build: Callable[[Params, int], Any]
-    """From parameters and a seed to a scikit-learn classifier."""
-    seconds_a_value: Callable[[Params], float]
-    """A fit's rough cost for each row and feature, for plans."""
-    span: Literal["centred", "plain"] | None = None
-    """How it may be solved in the span of its rows. liblinear penalises the intercept, so cannot centre."""
-    fit: Callable[[Any, np.ndarray, np.ndarray], object] = lambda classifier, *data: classifier.fit(*data)
-    pack: Callable[[Any], Any] = lambda classifier: classifier
-    """From a fitted classifier to what is saved of it."""
-    unpack: Callable[[Any], Any] = lambda saved: saved
-    can_use_cuda: Callable[[], bool] = lambda: False
-    """Whether the classifier takes a CUDA card as its `device`."""
+from bench.methods.hybrids.distances import Metric
+from bench.methods.hybrids.features import HybridConfig
 
 
-def _pick(params: Params, *names: str) -> dict[str, Any]:
-    return {name: params[name] for name in names}
+class Neighbours(HybridConfig, frozen=True):
+    """k-NN. It is computed from distances that all trials share, and needs no library."""
+
+    n_neighbors: int = Field(ge=1)
+    metric: Metric
+    vote: Literal["uniform", "distance"]
 
 
-def _tree_options(params: Params) -> dict[str, Any]:
-    return _pick(params, "max_depth", "min_samples_leaf", "criterion", "max_features")
+class Head(HybridConfig, frozen=True):
+    """A head that is a classifier with scikit-learn's interface."""
+
+    span: ClassVar[Literal["centred", "plain"] | None] = None
+    """How it may be solved in the span of its rows. liblinear penalises the intercept, so it cannot be centred."""
+    cost: ClassVar[float] = 0.0
+    """Its `seconds_a_value`, where no parameter changes that."""
+
+    @abstractmethod
+    def build(self, seed: int) -> Any:
+        """Returns the classifier, not yet fitted."""
+
+    def seconds_a_value(self) -> float:
+        """Returns a fit's rough cost for each row and feature, for plans."""
+        return self.cost
+
+    def principal_components(self) -> int | None:
+        """Returns how many principal components the classifier is given in place of the features, if any."""
+        return None
+
+    def can_use_cuda(self) -> bool:
+        """Tells whether the classifier takes a CUDA card as its `device`."""
+        return False
+
+    def fit(self, classifier: Any, features: np.ndarray, labels: np.ndarray, fast_paths: frozenset[str]) -> None:
+        """Fits the classifier in place."""
+        classifier.fit(features, labels)
+
+    def pack(self, classifier: Any) -> Any:
+        """Returns what is saved of a fitted classifier."""
+        return classifier
+
+    def unpack(self, saved: Any) -> Any:
+        """Returns the classifier, from what `pack` gave."""
+        return saved
+
+    def _options(self, *left_out: str) -> dict[str, Any]:
+        return self.model_dump(exclude={*HybridConfig.model_fields, *left_out})
 
 
-def _lr(params: Params, seed: int) -> Any:
-    from sklearn.linear_model import LogisticRegression
+class _Logistic(Head, frozen=True):
+    cost = 2e-7
+    span = "centred"
+    C: float
+    tol: float
+    max_iter: int
+    class_weight: str | None
 
-    return LogisticRegression(solver="newton-cg", **_pick(params, "C", "tol", "max_iter", "class_weight"))
+    def build(self, seed: int) -> Any:
+        from sklearn.linear_model import LogisticRegression
 
-
-def _lsvm(params: Params, seed: int) -> Any:
-    from sklearn.svm import LinearSVC
-
-    return LinearSVC(multi_class="crammer_singer", random_state=seed, **_pick(params, "C", "tol", "class_weight"))
-
-
-def _mlp(params: Params, seed: int) -> Any:
-    from sklearn.neural_network import MLPClassifier
-
-    options = _pick(params, "alpha", "learning_rate_init", "max_iter")
-    # Patience as long as the fit makes it run all its epochs.
-    patience = params["max_iter"] if params["all_epochs"] else 10
-    return MLPClassifier((params["width"],) * 2, random_state=seed, n_iter_no_change=patience, **options)
+        return LogisticRegression(solver="newton-cg", **self._options())
 
 
-def _ab(params: Params, seed: int) -> Any:
-    from sklearn.ensemble import AdaBoostClassifier
-    from sklearn.tree import DecisionTreeClassifier
+class _LinearSvm(Head, frozen=True):
+    cost = 5e-7
+    span = "plain"
+    C: float
+    tol: float
+    class_weight: str | None
 
-    tree = DecisionTreeClassifier(**_pick(params, "max_depth", "max_features"))
-    return AdaBoostClassifier(tree, random_state=seed, **_pick(params, "n_estimators", "learning_rate"))
+    def build(self, seed: int) -> Any:
+        from sklearn.svm import LinearSVC
 
-
-def _fit_ab(classifier: Any, features: np.ndarray, labels: np.ndarray) -> None:
-    from bench.methods.hybrids.stumps import boost
-
-    boost(classifier, features, labels)
-
-
-def _ab_seconds(params: Params) -> float:
-    from bench.methods.hybrids.stumps import is_full_stump
-
-    return params["n_estimators"] * (5e-9 if is_full_stump(params) else 2e-9 + 4e-8 * params["max_features"])
+        return LinearSVC(multi_class="crammer_singer", random_state=seed, **self._options())
 
 
-def _rf(params: Params, seed: int) -> Any:
-    from sklearn.ensemble import RandomForestClassifier
+class _Perceptron(Head, frozen=True):
+    width: int
+    alpha: float
+    learning_rate_init: float
+    max_iter: int
+    all_epochs: bool
 
-    options = _tree_options(params) | _pick(params, "n_estimators", "class_weight")
-    return RandomForestClassifier(random_state=seed, **options)
+    def build(self, seed: int) -> Any:
+        from sklearn.neural_network import MLPClassifier
 
+        patience = self.max_iter if self.all_epochs else 10  # as long as the fit, it never stops the fit early
+        options = self._options("width", "all_epochs")
+        return MLPClassifier((self.width,) * 2, random_state=seed, n_iter_no_change=patience, **options)
 
-def _lda(params: Params, seed: int) -> Any:
-    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-
-    return LinearDiscriminantAnalysis(solver="svd")
-
-
-def _dt(params: Params, seed: int) -> Any:
-    from sklearn.tree import DecisionTreeClassifier
-
-    return DecisionTreeClassifier(random_state=seed, **_tree_options(params))
-
-
-def _gnb(params: Params, seed: int) -> Any:
-    from sklearn.naive_bayes import GaussianNB
-
-    return GaussianNB(**_pick(params, "var_smoothing"))
+    def seconds_a_value(self) -> float:
+        return 5e-9 * self.max_iter
 
 
-def _bnb(params: Params, seed: int) -> Any:
-    from sklearn.naive_bayes import BernoulliNB
+class _AdaBoost(Head, frozen=True):
+    n_estimators: int
+    learning_rate: float
+    max_depth: int
+    max_features: float
 
-    return BernoulliNB(**_pick(params, "alpha", "binarize"))
+    def build(self, seed: int) -> Any:
+        from sklearn.ensemble import AdaBoostClassifier
+        from sklearn.tree import DecisionTreeClassifier
 
+        tree = DecisionTreeClassifier(max_depth=self.max_depth, max_features=self.max_features)
+        return AdaBoostClassifier(tree, random_state=seed, **self._options("max_depth", "max_features"))
 
-def _xgb(params: Params, seed: int) -> Any:
-    from xgboost import XGBClassifier
+    def seconds_a_value(self) -> float:
+        return self.n_estimators * (5e-9 if self._has_full_stumps() else 2e-9 + 4e-8 * self.max_features)
 
-    names = ("n_estimators", "learning_rate", "max_depth", "colsample_bytree", "subsample", "max_bin")
-    return XGBClassifier(random_state=seed, n_jobs=torch.get_num_threads(), **_pick(params, *names))
+    def fit(self, classifier: Any, features: np.ndarray, labels: np.ndarray, fast_paths: frozenset[str]) -> None:
+        from bench.methods.hybrids.stumps import boost
 
+        if self._has_full_stumps() and "sorted_stumps" in fast_paths:
+            boost(classifier, features, labels)
+        else:
+            classifier.fit(features, labels)
 
-def _xgb_has_cuda() -> bool:
-    import xgboost
-
-    return bool(xgboost.build_info()["USE_CUDA"])
-
-
-def _pack_xgb(classifier: Any) -> np.ndarray:
-    """XGBoost's own format, the only one that its later versions promise to read."""
-    return np.frombuffer(classifier.get_booster().save_raw("ubj"), np.uint8)
-
-
-def _unpack_xgb(saved: np.ndarray) -> Any:
-    from xgboost import XGBClassifier
-
-    classifier = XGBClassifier(n_jobs=torch.get_num_threads())
-    classifier.load_model(bytearray(saved))
-    return classifier
+    def _has_full_stumps(self) -> bool:
+        return self.max_depth == 1 and self.max_features == 1
 
 
-HEADS = {
-    "lr": Head(_lr, lambda _: 2e-7, "centred"),
-    "lsvm": Head(_lsvm, lambda _: 5e-7, "plain"),
-    "mlp": Head(_mlp, lambda params: 5e-9 * params["max_iter"]),
-    "ab": Head(_ab, _ab_seconds, fit=_fit_ab),
-    "rf": Head(_rf, lambda params: 2e-9 * params["n_estimators"]),
-    "lda": Head(_lda, lambda _: 3e-7),
-    "dt": Head(_dt, lambda _: 2e-7),
-    "gnb": Head(_gnb, lambda _: 2e-8),
-    "bnb": Head(_bnb, lambda _: 2e-8),
-    "xgb": Head(
-        _xgb,
-        lambda params: 5e-9 * params["n_estimators"],
-        pack=_pack_xgb,
-        unpack=_unpack_xgb,
-        can_use_cuda=_xgb_has_cuda,
-    ),
+class _Tree(Head, frozen=True):
+    cost = 2e-7
+    max_depth: int
+    min_samples_leaf: int
+    criterion: str
+    max_features: int | float | str | None
+
+    def build(self, seed: int) -> Any:
+        from sklearn.tree import DecisionTreeClassifier
+
+        return DecisionTreeClassifier(random_state=seed, **self._options())
+
+
+class _Forest(_Tree, frozen=True):
+    n_estimators: int
+    class_weight: str | None
+
+    def build(self, seed: int) -> Any:
+        from sklearn.ensemble import RandomForestClassifier
+
+        return RandomForestClassifier(random_state=seed, **self._options())
+
+    def seconds_a_value(self) -> float:
+        return 2e-9 * self.n_estimators
+
+
+class _Discriminant(Head, frozen=True):
+    cost = 3e-7
+    components: int = Field(ge=0)
+
+    def build(self, seed: int) -> Any:
+        from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+        return LinearDiscriminantAnalysis(solver="svd")
+
+    def principal_components(self) -> int | None:
+        return self.components or None
+
+
+class _GaussianBayes(Head, frozen=True):
+    cost = 2e-8
+    var_smoothing: float
+
+    def build(self, seed: int) -> Any:
+        from sklearn.naive_bayes import GaussianNB
+
+        return GaussianNB(**self._options())
+
+
+class _BernoulliBayes(Head, frozen=True):
+    cost = 2e-8
+    alpha: float
+    binarize: float
+
+    def build(self, seed: int) -> Any:
+        from sklearn.naive_bayes import BernoulliNB
+
+        return BernoulliNB(**self._options())
+
+
+class _Xgboost(Head, frozen=True):
+    n_estimators: int
+    learning_rate: float
+    max_depth: int
+    colsample_bytree: float
+    subsample: float
+    max_bin: int
+
+    def build(self, seed: int) -> Any:
+        from xgboost import XGBClassifier
+
+        return XGBClassifier(random_state=seed, n_jobs=torch.get_num_threads(), **self._options())
+
+    def seconds_a_value(self) -> float:
+        return 5e-9 * self.n_estimators
+
+    def can_use_cuda(self) -> bool:
+        import xgboost
+
+        return bool(xgboost.build_info()["USE_CUDA"])
+
+    def pack(self, classifier: Any) -> np.ndarray:
+        """XGBoost's own format, the only one that its later versions promise to read."""
+        return np.frombuffer(classifier.get_booster().save_raw("ubj"), np.uint8)
+
+    def unpack(self, saved: np.ndarray) -> Any:
+        classifier = self.build(0)
+        classifier.load_model(bytearray(saved))
+        return classifier
+
+
+HEADS: dict[str, type[Head | Neighbours]] = {
+    "lr": _Logistic,
+    "lsvm": _LinearSvm,
+    "mlp": _Perceptron,
+    "ab": _AdaBoost,
+    "rf": _Forest,
+    "knn": Neighbours,
+    "lda": _Discriminant,
+    "dt": _Tree,
+    "gnb": _GaussianBayes,
+    "bnb": _BernoulliBayes,
+    "xgb": _Xgboost,
 }

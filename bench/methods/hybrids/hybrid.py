@@ -9,112 +9,117 @@ import numpy as np
 from bench.data.images import Images, Labelled
 from bench.engine.augmentation import count_views
 from bench.engine.backbones.workload import measure, seconds
-from bench.engine.runtime import Runtime
 from bench.errors import BenchError, is_out_of_memory
-from bench.methods.base import Context, Cost, Method, Model, Params, State
+from bench.methods.base import Context, Cost, Model, Params, State
 from bench.methods.hybrids import span
-from bench.methods.hybrids.features import SavedRows, Settings, TrainingRows
-from bench.methods.hybrids.heads import HEADS, Head
-from bench.methods.hybrids.models import Classified, KnnSettings, Neighbours
+from bench.methods.hybrids.features import SavedTable, TrainingTable
+from bench.methods.hybrids.heads import HEADS, Head, Neighbours
+from bench.methods.hybrids.models import Classified, NearestNeighbours
+from bench.methods.pretrained import PretrainedMethod
 from bench.methods.registry import MethodInfo
 
 _CUDA_CONTEXT_BYTES = 1e9
 """What a process holds of a card as soon as it computes there, with some room."""
 
 
-def _classified(rows: TrainingRows, n_classes: int, head: Head, classifier: Any) -> Classified:
-    kept, reduced = rows.settings.components or None, None
-    if (kept or head.span) and span.pays(*rows.shape):
-        centred = bool(kept) or head.span == "centred"
-        reduced, coordinates = rows.remember(
-            ("span", centred), lambda: span.span_of(rows.to_training(None, "product"), centred=centred)
-        )
-        features = coordinates[:, :kept]
-    else:
-        features = rows.training().float().numpy()
-        if kept:
-            from sklearn.decomposition import PCA
-            from sklearn.pipeline import make_pipeline
+class Hybrid(PretrainedMethod[Head | Neighbours]):
+    """Any of the heads, on any backbone."""
 
-            classifier = make_pipeline(PCA(min(kept, *rows.shape), random_state=0), classifier)
-    labels = np.unique(rows.labels, return_inverse=True)[1]  # XGBoost wants no gaps
-    try:
-        _fit_quietly(head, classifier, features, labels)
-    except ValueError as error:  # its parameters were checked before the run, so the images are too few for them
-        if is_out_of_memory(error):
-            raise
-        reason = str(error).splitlines()[0].rstrip(".")
-        raise BenchError(
-            f"The head cannot be fitted to {len(labels)} rows ({reason}). Use more folds or images, or --trials 0."
-        ) from error
-    return Classified(rows, n_classes, head, classifier, reduced)
-
-
-def _fit_quietly(head: Head, classifier: Any, features: np.ndarray, labels: np.ndarray) -> None:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # iteration limits are part of a recipe, and trials probe poor values
-        head.fit(classifier, features, labels)
-
-
-class Hybrid(Method):
-    embeds = True
     fits_on_cpu = True
 
     def __init__(self, info: MethodInfo) -> None:
-        self.backbone, self.head = info.backbones[0], HEADS.get(str(info.head))
+        self.info, self.config_class = info, HEADS[str(info.head)]
 
     def fit(self, train: Labelled, params: Params, context: Context) -> Model:
-        rows = TrainingRows(self.backbone, train, Settings.model_validate(params), context)
-        if self.head is None:
-            return Neighbours(rows, train.n_classes, KnnSettings.model_validate(params))
-        classifier = self.head.build(params, context.seed)
-        if not self._head_runs_on_card(context):
-            return _classified(rows, train.n_classes, self.head, classifier)
-        model = _classified(rows, train.n_classes, self.head, classifier.set_params(device=context.device))
-        classifier.set_params(device="cpu")  # where the features to predict lie
-        return model
+        """Returns the head, fitted to the training images' frozen features."""
+        head = self.configure(params)
+        table = TrainingTable(train, head, context)
+        if isinstance(head, Neighbours):
+            return NearestNeighbours(table, train.n_classes, head)
+        classifier, features, reduced = _classifier_and_features(head, table, context)
+        labels = np.unique(table.labels, return_inverse=True)[1]  # XGBoost wants no gaps
+        try:
+            _fit_quietly(head, classifier, features, labels, context)
+        except ValueError as error:  # its parameters were checked before the run, so the images are too few for them
+            if is_out_of_memory(error):
+                raise
+            reason = str(error).splitlines()[0].rstrip(".")
+            raise BenchError(
+                f"The head cannot be fitted to {len(labels)} rows ({reason}). Use more folds or images, or --trials 0."
+            ) from error
+        return Classified(table, train.n_classes, head, classifier, reduced)
 
     def cache_features(self, images: Images, candidates: Iterable[Params], context: Context) -> None:
         """Computes the frozen features that fits with these parameters will read. Nothing is learned."""
-        needed = set()
-        for settings in map(Settings.model_validate, candidates):
-            runtime = Runtime.of(context.device, settings.precision)
-            needed.add((settings.extractor(self.backbone, runtime), settings.views))
-        for extractor, views in needed:
-            extractor.table(images, context.aug, views)
-
-    def _head_runs_on_card(self, context: Context) -> bool:
-        return context.device.startswith("cuda") and self.head is not None and self.head.can_use_cuda()
+        for extractor, views in {(head.extractor(context), head.views) for head in map(self.configure, candidates)}:
+            extractor.views(images, context.aug, views)
 
     def restore(self, state: State, params: Params, n_classes: int, context: Context) -> Model:
-        rows = SavedRows(self.backbone, state, Settings.model_validate(params), context)
-        if self.head is None:
-            return Neighbours(rows, n_classes, KnnSettings.model_validate(params))
+        """Returns the model of the saved backbone and head."""
+        head = self.configure(params)
+        table = SavedTable(state, head, context)
+        if isinstance(head, Neighbours):
+            return NearestNeighbours(table, n_classes, head)
         reduced = span.Span(state["basis"], state["means"]) if "basis" in state else None
-        return Classified(rows, n_classes, self.head, self.head.unpack(state["classifier"]), reduced)
+        return Classified(table, n_classes, head, head.unpack(state["classifier"]), reduced)
 
     def check(self, params: Params) -> None:
-        Settings.model_validate(params)
-        if self.head is None:
-            KnnSettings.model_validate(params)
-        else:  # the libraries check their parameters only in a fit
+        """Raises ValueError for bad parameters. The libraries check theirs only in a fit, so it makes a tiny one."""
+        if isinstance(head := self.configure(params), Head):
             labels = np.arange(12) % 2
             features = labels[:, None] + np.random.default_rng(0).normal(0, 0.1, (12, 2))
-            _fit_quietly(self.head, self.head.build(params, 0), features, labels)
+            _fit_quietly(head, head.build(0), features, labels, Context())
 
     def cost(self, params: Params, images: int, context: Context) -> Cost:
-        settings = Settings.model_validate(params)
-        runtime = Runtime.of(context.device, settings.precision)
-        work = measure(settings.extractor(self.backbone, runtime).loaded(), self.backbone, settings.image_size)
-        rows = images * count_views(context.aug, settings.views)
-        width = work.late.outputs if settings.pooling == "flat" else work.pool.outputs
-        shared = seconds((work.early.flops + work.late.flops) * rows, runtime)
-        stored = rows * width * (runtime.dtype.itemsize + 12 * settings.standardise)
-        if self.head is None:
-            return Cost(
-                rows * images * width * (1e-11 if rows > images else 2e-12), shared, 1.5 * stored + 8 * rows * images
-            )
-        if (settings.components or self.head.span) and span.pays(rows, width):
-            return Cost(rows**2 * self.head.seconds_a_value(params), shared, 1.5 * stored + 80 * rows**2)
-        on_card = _CUDA_CONTEXT_BYTES + 4 * rows * width if self._head_runs_on_card(context) else 0
-        return Cost(rows * width * self.head.seconds_a_value(params), shared, stored + 16 * rows * width, on_card)
+        """Returns an estimate from the size of the feature table."""
+        head = self.configure(params)
+        extractor = head.extractor(context)
+        work, rows = measure(extractor.backbone, extractor.runtime), images * count_views(context.aug, head.views)
+        width = work.late.outputs if head.pooling == "flat" else work.pool.outputs
+        shared = seconds((work.early.flops + work.late.flops) * rows, extractor.runtime)
+        stored = rows * width * (extractor.runtime.dtype.itemsize + (12 if head.standardise else 0))
+        if isinstance(head, Neighbours):
+            rate = 1e-11 if rows > images else 2e-12
+            return Cost(rows * images * width * rate, shared, 1.5 * stored + 8 * rows * images)
+        if _uses_span(head, rows, width, context):
+            return Cost(rows**2 * head.seconds_a_value(), shared, 1.5 * stored + 80 * rows**2)
+        on_card = _CUDA_CONTEXT_BYTES + 4 * rows * width if _fits_on_card(head, context) else 0
+        return Cost(rows * width * head.seconds_a_value(), shared, stored + 16 * rows * width, on_card)
+
+
+def _uses_span(head: Head, rows: int, width: int, context: Context) -> bool:
+    suits_the_head = bool(head.span or head.principal_components())
+    return suits_the_head and "span" in context.fast_paths and span.is_worthwhile(rows, width)
+
+
+def _fits_on_card(head: Head, context: Context) -> bool:
+    return context.device.startswith("cuda") and head.can_use_cuda()
+
+
+def _classifier_and_features(
+    head: Head, table: TrainingTable, context: Context
+) -> tuple[Any, np.ndarray, span.Span | None]:
+    """Returns the classifier to fit and its training rows, with their span if they are given in that."""
+    classifier, kept = head.build(context.seed), head.principal_components()
+    if _uses_span(head, *table.shape, context):
+        centred = head.span != "plain"
+        reduced, coordinates = table.memoised(
+            ("span", centred), lambda: span.span_of(table.to_training(None, "product"), centred=centred)
+        )
+        return classifier, coordinates[:, :kept], reduced
+    if kept:
+        from sklearn.decomposition import PCA
+        from sklearn.pipeline import make_pipeline
+
+        classifier = make_pipeline(PCA(min(kept, *table.shape), random_state=0), classifier)
+    return classifier, table.training().float().numpy(), None
+
+
+def _fit_quietly(head: Head, classifier: Any, features: np.ndarray, labels: np.ndarray, context: Context) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # iteration limits are part of a recipe, and trials probe poor values
+        if _fits_on_card(head, context):
+            classifier.set_params(device=context.device).fit(features, labels)
+            classifier.set_params(device="cpu")  # where the features to predict lie
+        else:
+            head.fit(classifier, features, labels, context.fast_paths)

@@ -1,67 +1,68 @@
 """A fitted hybrid, whether just trained or restored."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
-from pydantic import BaseModel, Field
 
 from bench.data.images import Images
 from bench.engine.backbones.activation_maps import StageMaps, stage_maps
 from bench.engine.tensorfile import Tensors
 from bench.engine.views import resized
 from bench.methods.base import State
-from bench.methods.hybrids.distances import Metric, vote
-from bench.methods.hybrids.features import Rows
-from bench.methods.hybrids.heads import Head
+from bench.methods.hybrids.distances import vote
+from bench.methods.hybrids.features import FeatureTable
+from bench.methods.hybrids.heads import Head, Neighbours
 from bench.methods.hybrids.span import Span
 from bench.methods.pretrained import BackboneModel
 
 
-class KnnSettings(BaseModel):
-    n_neighbors: int = Field(ge=1)
-    metric: Metric
-    vote: Literal["uniform", "distance"]
-
-
 class _HybridModel(BackboneModel):
-    def __init__(self, rows: Rows, n_classes: int) -> None:
-        self.rows, self.n_classes = rows, n_classes
+    def __init__(self, table: FeatureTable, n_classes: int) -> None:
+        self.table, self.n_classes = table, n_classes
 
     def embed(self, images: Images) -> np.ndarray:
-        return self.rows.extracted(images, "avg").numpy()
+        return self.table.extracted(images, "avg").numpy()
 
     def backbone_weights(self) -> list[tuple[str, Tensors]]:
-        return [(self.rows.extractor.backbone, self.rows.extractor.loaded().model.state_dict())]
+        extractor = self.table.extractor
+        return [(extractor.backbone.name, extractor.backbone.load(extractor.runtime).model.state_dict())]
 
     def stage_maps(self, pixels: torch.Tensor, direction: np.ndarray) -> list[StageMaps]:
-        extractor = self.rows.extractor
-        sized = resized(pixels, extractor.image_size)
-        return [stage_maps(extractor.loaded(), sized, torch.from_numpy(direction), by_its_head=False)]
+        extractor = self.table.extractor
+        loaded, sized = extractor.backbone.load(extractor.runtime), resized(pixels, extractor.backbone.image_size)
+        return [stage_maps(loaded, sized, torch.from_numpy(direction), by_its_head=False)]
 
 
-class Neighbours(_HybridModel):
-    def __init__(self, rows: Rows, n_classes: int, settings: KnnSettings) -> None:
-        super().__init__(rows, n_classes)
-        self.settings = settings
+class NearestNeighbours(_HybridModel):
+    """A hybrid that votes among the nearest training rows."""
+
+    def __init__(self, table: FeatureTable, n_classes: int, head: Neighbours) -> None:
+        super().__init__(table, n_classes)
+        self.head = head
 
     def scores(self, images: Images) -> np.ndarray:
-        rows, metric = self.rows, self.settings.metric
-        apart = rows.remember((metric, images.keys), lambda: rows.to_training(images, metric))
-        by_distance = self.settings.vote == "distance"
-        return vote(apart, rows.labels, self.n_classes, self.settings.n_neighbors, by_distance=by_distance)
+        """Returns each class's share of the votes."""
+        table, metric = self.table, self.head.metric
+        apart = table.memoised((metric, images.keys), lambda: table.to_training(images, metric))
+        by_distance = self.head.vote == "distance"
+        return vote(apart, table.labels, self.n_classes, self.head.n_neighbors, by_distance=by_distance)
 
     def state(self) -> State:
-        return self.rows.state(with_training=True)
+        """Returns the training rows and their labels."""
+        return self.table.state(with_training=True)
 
 
 class Classified(_HybridModel):
-    def __init__(self, rows: Rows, n_classes: int, head: Head, classifier: Any, span: Span | None) -> None:
-        super().__init__(rows, n_classes)
+    """A hybrid with a fitted classifier, which may work in the span of the training rows."""
+
+    def __init__(self, table: FeatureTable, n_classes: int, head: Head, classifier: Any, span: Span | None) -> None:
+        super().__init__(table, n_classes)
         self.head, self.classifier, self.span = head, classifier, span
         self.gives_probabilities = hasattr(classifier, "predict_proba")
 
     def scores(self, images: Images) -> np.ndarray:
+        """Returns the classifier's scores. A class that it never met gets the lowest."""
         features = self._features(images)
         if self.gives_probabilities:
             known = self.classifier.predict_proba(features).astype(float)
@@ -70,17 +71,18 @@ class Classified(_HybridModel):
             known = self.classifier.decision_function(features)
             known = np.stack([-known, known], axis=1) if known.ndim == 1 else known
         scores = np.full((len(images), self.n_classes), 0.0 if self.gives_probabilities else known.min() - 1)
-        scores[:, np.unique(self.rows.labels)] = known
+        scores[:, np.unique(self.table.labels)] = known
         return scores
 
     def state(self) -> State:
-        state = self.rows.state(with_training=bool(self.span)) | {"classifier": self.head.pack(self.classifier)}
+        """Returns the classifier, with the span and the training rows if it needs them."""
+        state = self.table.state(with_training=bool(self.span)) | {"classifier": self.head.pack(self.classifier)}
         return state | (vars(self.span) if self.span else {})
 
     def _features(self, images: Images) -> np.ndarray:
-        rows, reduced = self.rows, self.span
+        table, reduced = self.table, self.span
         if reduced is None:
-            return rows.queries(images).float().numpy()
+            return table.queries(images).float().numpy()
         key = ("projected", reduced.means is not None, images.keys)
-        projected = rows.remember(key, lambda: reduced.project(rows.to_training(images, "product")))
-        return projected[:, : rows.settings.components or None]
+        projected = table.memoised(key, lambda: reduced.project(table.to_training(images, "product")))
+        return projected[:, : self.head.principal_components()]

@@ -13,25 +13,29 @@ MAX_ROWS = 8000
 """Past this, the basis, whose cost is cubic in the rows, is dearer than the fits that it shortens."""
 
 
-def pays(rows: int, features: int) -> bool:
+def is_worthwhile(rows: int, features: int) -> bool:
+    """Tells whether a head is fitted sooner in the span of this many rows than on all their features."""
     return 2 * rows <= features and rows <= MAX_ROWS
 
 
 @dataclass(frozen=True)
 class Span:
+    """A transformer from wide rows to their coordinates in an orthonormal basis of the training rows' span."""
+
     basis: np.ndarray
     means: np.ndarray | None
     """Of the training rows' inner products, if centred."""
 
     def project(self, products: np.ndarray) -> np.ndarray:
-        """From the inner products of other rows with the training rows."""
+        """Returns the coordinates of other rows, from their inner products with the training rows."""
         return _centred(products, self.means) @ self.basis
 
 
 def span_of(products: np.ndarray, *, centred: bool) -> tuple[Span, np.ndarray]:
-    """From the rows' inner products, with their coordinates, which if centred are their principal components.
+    """Returns the span and the rows' coordinates in it, from their inner products.
 
-    Centring changes nothing for a model whose intercept is not penalised.
+    If centred, the coordinates are the principal components. Centring changes nothing for a model whose intercept
+    is not penalised.
     """
     means = products.mean(axis=0, dtype=float) if centred else None
     values, vectors = (part.numpy() for part in torch.linalg.eigh(torch.from_numpy(_centred(products, means))))

@@ -10,8 +10,6 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
-from bench.methods.base import Params
-
 _CACHED_SUMS = 80_000
 _SAME_VALUE = np.float32(1e-7)
 """scikit-learn cuts nowhere between values this close."""
@@ -29,7 +27,7 @@ class SortedBlock:
         self.can_cut = np.ascontiguousarray(values[:-1] > values[1:] + _SAME_VALUE)
 
     def gains(self, terms: np.ndarray) -> np.ndarray:
-        """Each feature's largest fall in Gini impurity."""
+        """Returns each feature's largest fall in Gini impurity."""
         width = self.rows.shape[1]
         sums, best = np.zeros((len(terms), width)), np.zeros(width)
         surplus, weight = sums[:-1], sums[-1]
@@ -41,6 +39,8 @@ class SortedBlock:
 
 
 class SortedFeatures:
+    """All the features, sorted once, in blocks that fit the processor's cache."""
+
     def __init__(self, features: np.ndarray, labels: np.ndarray) -> None:
         self.membership = labels == np.unique(labels)[:, None]
         depths = (features > features.min(axis=0)).sum(axis=0)
@@ -49,7 +49,7 @@ class SortedFeatures:
         self.blocks = [SortedBlock(features[:, block], depths[block].max()) for block in blocks]
 
     def best(self, weights: np.ndarray) -> int | None:
-        """The feature with the best cut, unless several tie."""
+        """Returns the feature with the best cut under these row weights, or None if several tie."""
         weights = weights / weights.sum()
         # Summed over one side of a cut: each class's weight beyond its overall share, and that side's weight.
         terms = np.vstack([weights * (self.membership - (self.membership @ weights)[:, None]), weights])
@@ -81,17 +81,9 @@ class _GuidedStump(ClassifierMixin, BaseEstimator):
         return self.tree.predict(features, check_input=False)
 
 
-def is_full_stump(params: Params) -> bool:
-    """Whether these make a stump of all the features. The integer 1 would mean one feature."""
-    return params["max_depth"] == 1 and params["max_features"] == 1 and isinstance(params["max_features"], float)
-
-
 def boost(classifier: Any, features: np.ndarray, labels: np.ndarray) -> None:
-    """Fits an AdaBoostClassifier, or a pipeline that ends in one."""
-    tree, features = getattr(classifier, "estimator", None), np.asarray(features, np.float32)
-    if tree is None or not is_full_stump(tree.get_params()):
-        classifier.fit(features, labels)
-        return
+    """Fits an AdaBoostClassifier whose trees are stumps that may cut any feature."""
+    tree, features = classifier.estimator, np.asarray(features, np.float32)
     classifier.estimator = _GuidedStump(tree, SortedFeatures(features, labels))
     classifier.fit(features, labels)
     classifier.estimator = classifier.estimator_ = tree

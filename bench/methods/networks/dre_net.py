@@ -1,13 +1,12 @@
 """Sultan's sequential DRE-Net: each backbone is fine-tuned alone, then frozen under a new last stage."""
 
 import functools
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from pydantic import BaseModel, Field
+from pydantic import Field
 from torch import nn
 
 from bench.data.images import Images, Labelled
@@ -15,60 +14,53 @@ from bench.engine.backbones.activation_maps import StageMaps
 from bench.engine.runtime import Runtime
 from bench.engine.tensorfile import Tensors
 from bench.engine.training.loop import train as train_network
-from bench.engine.training.recipe import Recipe
 from bench.engine.views import StoredViews
 from bench.hashing import derive_seed
 from bench.methods.base import Context, Model, Params, State
 from bench.methods.hybrids.distances import pairwise, vote
-from bench.methods.networks.fine_tuned import FineTuned
-from bench.methods.networks.network import Branch, Network
-from bench.methods.networks.training import fine_tune, report_epoch, whole_epochs
+from bench.methods.networks.fine_tuned import NetworkMethod, restored_network
+from bench.methods.networks.network import Network, NetworkConfig
+from bench.methods.networks.training import fine_tune, report_epoch, with_whole_epochs
 from bench.methods.pretrained import BackboneModel
 
 
-class _ScnSettings(BaseModel):
-    head_epochs: int = Field(ge=1)
-    head_lr: float = Field(gt=0)
-    head_views: int = Field(ge=0)
+class SequentialConfig(NetworkConfig, frozen=True):
+    """The backbones' parameters, and those of the linear layer on them, which Sultan calls the SCN."""
+
+    head_epochs: int = Field(ge=1, exclude=True)
+    head_lr: float = Field(gt=0, exclude=True)
+    head_views: int = Field(ge=0, exclude=True)
     """How many of the fixed views it learns from; 0 is the augmented images that the backbones had."""
 
 
-class _KnnSettings(BaseModel):
-    components: int = Field(ge=1)
-    n_neighbors: int = Field(ge=1)
+class PcaKnnConfig(NetworkConfig, frozen=True):
+    """The backbones' parameters, and those of the PCA and the k-NN on them."""
+
+    components: int = Field(ge=1, exclude=True)
+    n_neighbors: int = Field(ge=1, exclude=True)
 
 
-class _Joined(FineTuned):
-    settings: type[BaseModel]
+class Sequential(NetworkMethod[SequentialConfig]):
+    """DRE-Net as its paper proposes it."""
 
-    def check(self, params: Params) -> None:
-        super().check(params)
-        self.settings.model_validate(params)
-
-    def joined(self, train: Labelled, recipe: Recipe, context: Context) -> Network:
-        """Both backbones, fitted on `train` alone, under an untrained linear layer."""
-        branches: list[Branch] = []
-        for backbone in self.backbones(recipe):
-            branches += fine_tune([backbone], train, recipe, context, self.version).branches
-        return Network(branches, train.n_classes, derive_seed(context.seed, "scn"))
-
-
-class Sequential(_Joined):
-    settings = _ScnSettings
+    config_class = SequentialConfig
 
     def fit(self, train: Labelled, params: Params, context: Context) -> Model:
-        recipe, head = Recipe.model_validate(params), _ScnSettings.model_validate(params)
-        network = self.joined(train, recipe, context)
-        seed = derive_seed(context.seed, "scn")
-        if head.head_views:
-            features = network.features(train.images, head.head_views)
+        """Returns the fine-tuned backbones, under a linear layer that was trained on their frozen features."""
+        config, seed = self.configure(params), derive_seed(context.seed, "scn")
+        network = _fine_tune_apart(config, train, context, self.info.version)
+        if config.head_views:
+            features = network.features(train.images, config.head_views)
         else:
-            features = _augmented_features(network.branches, train.images, head.head_epochs, seed)
+            parts = [one.features(one.to_train_on(train.images, config.head_epochs, seed)) for one in network.branches]
+            features = torch.cat(parts, 2)
         train_network(
             nn.Sequential(network.classifier),
             [StoredViews(features)],
             train.labels,
-            whole_epochs(recipe, context.aug).model_copy(update={"epochs": head.head_epochs, "lr": head.head_lr}),
+            with_whole_epochs(config, context.aug).model_copy(
+                update={"epochs": config.head_epochs, "lr": config.head_lr}
+            ),
             Runtime.of(context.device, "fp32"),
             seed=seed,
             on_epoch=functools.partial(report_epoch, context, "scn"),
@@ -76,25 +68,35 @@ class Sequential(_Joined):
         return network
 
 
-def _augmented_features(branches: Sequence[Branch], images: Images, epochs: int, seed: int) -> torch.Tensor:
-    return torch.cat([branch.features(branch.to_train_on(images, epochs, seed)) for branch in branches], 2)
+class PcaKnn(NetworkMethod[PcaKnnConfig]):
+    """DRE-Net's backbones under PCA and k-NN, the paper's comparison for its linear layer."""
 
-
-class PcaKnn(_Joined):
-    settings = _KnnSettings
+    config_class = PcaKnnConfig
 
     def fit(self, train: Labelled, params: Params, context: Context) -> Model:
+        """Returns the fine-tuned backbones, with the principal components of the training images' features."""
         from sklearn.decomposition import PCA
 
-        network = self.joined(train, Recipe.model_validate(params), context)
-        settings, features = _KnnSettings.model_validate(params), network.embed(train.images)
-        pca = PCA(min(settings.components, *features.shape), random_state=0)
+        config = self.configure(params)
+        network = _fine_tune_apart(config, train, context, self.info.version)
+        features = network.embed(train.images)
+        pca = PCA(min(config.components, *features.shape), random_state=0)
         known = torch.from_numpy(pca.fit_transform(features))
-        return _PcaKnnModel(network, pca, known, train.labels, train.n_classes, settings.n_neighbors)
+        return _PcaKnnModel(network, pca, known, train.labels, train.n_classes, config.n_neighbors)
 
     def restore(self, state: State, params: Params, n_classes: int, context: Context) -> Model:
-        network, k = self.restored_network(state, params, n_classes, context), params["n_neighbors"]
-        return _PcaKnnModel(network, state["pca"], state["known"], state["labels"], n_classes, k)
+        """Returns the model of the saved backbones, PCA and training points."""
+        config = self.configure(params)
+        network = restored_network(config, state, n_classes, context)
+        return _PcaKnnModel(network, state["pca"], state["known"], state["labels"], n_classes, config.n_neighbors)
+
+
+def _fine_tune_apart(config: NetworkConfig, train: Labelled, context: Context, version: str) -> Network:
+    """Returns the backbones, each fitted on `train` alone, under an untrained linear layer."""
+    branches = []
+    for weights in config.weights:
+        branches += fine_tune(config.model_copy(update={"weights": (weights,)}), train, context, version).branches
+    return Network(branches, train.n_classes, derive_seed(context.seed, "scn"))
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,8 @@ class UndeclaredImportError(BenchError, ImportError):
 
 @dataclass(frozen=True)
 class SourceFile:
+    """One of the method's modules, as it was read."""
+
     path: str | None
     """None for a folder without an `__init__.py`."""
     text: bytes
@@ -57,12 +59,14 @@ class OwnCode:
 
     @classmethod
     def of_file(cls, file: Path, text: bytes) -> "OwnCode":
+        """Returns the code of the method in this file, whose content is `text`."""
         code = cls(f"bench_method_{digest_bytes(text)}", file)  # saved models know their classes by this name
         code._top_names |= {path.name.removesuffix(".py") for path in file.parent.iterdir()}
         code._add(code.main, SourceFile(str(file), text, None))
         return code
 
     def main_module(self) -> ModuleType:
+        """Returns the module with the method's class, which is run the first time."""
         with self.imported():
             return importlib.import_module(self.main)
 
@@ -97,6 +101,7 @@ class OwnCode:
                 self._restore_path()
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        """Tells Python's import system whether a module is this method's."""
         if name not in self.sources:
             if name.partition(".")[0] not in self._top_names or not (found := self._locate(name)):
                 return None
@@ -109,9 +114,10 @@ class OwnCode:
         return spec
 
     def create_module(self, spec: ModuleSpec) -> None:
-        """Leaves it to Python."""
+        """Leaves the making of the empty module to Python."""
 
     def exec_module(self, module: ModuleType) -> None:
+        """Runs a module from the copy that was read, and refuses one that the run's id does not cover."""
         if (source := self.sources.get(module.__name__)) is None:
             raise UndeclaredImportError(
                 f"The method imports {module.__name__} in a way that cannot be seen before it runs, so the run's id "
@@ -186,7 +192,7 @@ class OwnCode:
 
 
 def imported(code: OwnCode | None) -> contextlib.AbstractContextManager[None]:
-    """The context in which a method is used. A built-in one, which has no `code`, needs none."""
+    """Returns the context in which a method is used. A built-in one, which has no `code`, needs none."""
     return code.imported() if code else contextlib.nullcontext()
 
 

@@ -12,7 +12,7 @@ _NEVER_OWN = {*sys.stdlib_module_names, "__main__", "bench", "timm"}
 
 
 def imported_names(tree: ast.AST, package: str) -> Iterator[str]:
-    """Every module that this code may import by name, at its top or inside a function."""
+    """Yields every module that this code may import by name, at its top or inside a function."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -26,7 +26,7 @@ def imported_names(tree: ast.AST, package: str) -> Iterator[str]:
 
 
 def is_library(name: str, spec: ModuleSpec | None) -> bool:
-    """Whether a top-level module is installed, or part of Python."""
+    """Tells whether a top-level module is installed, or part of Python."""
     if name in _NEVER_OWN or spec is None:
         return True
     folders = [Path(folder) for folder in spec.submodule_search_locations or ()]
@@ -37,13 +37,15 @@ def is_library(name: str, spec: ModuleSpec | None) -> bool:
 
 
 def holds_libraries(folder: Path) -> bool:
+    """Tells whether packages are installed in this folder."""
     return bool({"site-packages", "dist-packages"} & set(folder.parts)) or any(folder.glob("*.dist-info"))
 
 
 def is_python_file(spec: ModuleSpec) -> bool:
+    """Tells whether the module is Python source, and not compiled or built in."""
     return str(spec.origin).endswith(".py")
 
 
 def is_namespace(spec: ModuleSpec) -> bool:
-    """Whether it is a folder without an `__init__.py`."""
+    """Tells whether the module is a folder without an `__init__.py`."""
     return spec.origin is None and spec.submodule_search_locations is not None

@@ -11,7 +11,7 @@ from bench.methods.own.code import OwnCode
 
 
 def fix_version(code: OwnCode, files: Iterable[str | Path] | str | Path) -> str:
-    """Settles which files the method consists of, and gives their digest. `files` are those that it declares."""
+    """Settles which files the method consists of, and returns their digest. `files` are those that it declares."""
     code.read_later_imports()
     declared = _declared_files(_folder_of(code), [files] if isinstance(files, str | Path) else files)
     digests = [(name, _digest_of_file(path), path) for name, path in declared]
@@ -22,14 +22,14 @@ def fix_version(code: OwnCode, files: Iterable[str | Path] | str | Path) -> str:
 
 
 def check_declared_files(code: OwnCode) -> None:
-    """Unlike its modules, a method reads these from the disk as it runs."""
+    """Raises if a declared file has changed. Unlike its modules, a method reads these from the disk as it runs."""
     for path, content in (code.declared or {}).items():
         if _digest_of_file(Path(path)) != content:
             raise BenchError(f"{path} changed during the run, so this fold is not stored. Run the command again.")
 
 
 def source_files(code: OwnCode) -> dict[str, bytes]:
-    """What a saved model needs of a method in a file, by the paths from which it is imported or read."""
+    """Returns what a saved model needs of a method in a file, by the paths from which it is imported or read."""
     if code.file is None:
         return {}
     files = {}

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bench.data.protocols import CORRECTED_T, FIVE_BY_TWO
 from bench.report.markdown import escape, table
 from bench.report.phrases import NOTHING, percent, span
 from bench.report.row_page import inclusive_accuracy
 from bench.results.bootstrap import fold_mean_interval
-from bench.results.comparison import CORRECTED_T, FIVE_BY_TWO, p_text, run_test
+from bench.results.comparison import p_text, run_test
 from bench.results.rows import Row
 from bench.results.significance import pooled_t_test
 from bench.studies.shoulder.claims import (
@@ -90,7 +91,7 @@ def _measured(claim: Claim, row: Row, metrics: dict[str, str]) -> list[str]:
         return f"{getattr(claim, name) or NOTHING} / {percent(row.fold_scores(metric).mean(), 2)}"
 
     accuracy = beside("accuracy", "accuracy")
-    if claim.protocol == "open-world":
+    if row.protocol.tests_unseen_classes:
         accuracy += f" ({percent(inclusive_accuracy(row), 2)} with the query in its mean)"
     others = [beside(name, metric) for name, metric in metrics.items()]
     return [

@@ -4,8 +4,9 @@ import shutil
 import pytest
 
 from bench import BenchError
-from bench.data.sources import download as uci
-from helpers import file_server, free_port, load
+from bench.data.cards import card_of_source
+from bench.data.sources.download import archive
+from helpers import file_server, free_port, here, load
 
 
 def test_the_download_is_verified_cached_and_mended(xrays, start_afresh, monkeypatch, tmp_path):
@@ -13,16 +14,16 @@ def test_the_download_is_verified_cached_and_mended(xrays, start_afresh, monkeyp
     shutil.make_archive("xrays", "zip", xrays.parent, xrays.name)
     with file_server(tmp_path) as address:
         monkeypatch.setenv("BENCH_UCI_URL", f"{address}/xrays.zip")
-        path = uci.archive()
+        path = archive(card_of_source("uci").download, here().cache)
         path.write_bytes(path.read_bytes()[:5000])
-        assert uci.archive().stat().st_size > 5000
+        assert archive(card_of_source("uci").download, here().cache).stat().st_size > 5000
     assert load("uci").name == "shoulder-implants"
 
 
 def test_an_archive_of_other_images_is_kept_and_runs_as_the_message_says(small, start_afresh, monkeypatch, tmp_path):
     start_afresh("a user")
     shutil.make_archive("other", "zip", small)
-    with file_server(tmp_path) as address, pytest.raises(BenchError, match="does not hold the 597") as refusal:
+    with file_server(tmp_path) as address, pytest.raises(BenchError, match="does not hold the X-rays") as refusal:
         monkeypatch.setenv("BENCH_UCI_URL", f"{address}/other.zip")
         load("uci")
     (kept,) = shlex.split(str(refusal.value).partition("--data")[2])

@@ -1,0 +1,59 @@
+"""From a method, a search space, a training part and a seed to the final model. No test image comes in here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from bench.data.images import Labelled
+from bench.errors import BenchError
+from bench.methods.base import Context, Method, Model
+from bench.results.schema import Scalar, Trial
+from bench.tuning.scoring import InnerValidation, OnPoint, Recorder, inner_splits
+from bench.tuning.space import Space
+from bench.tuning.study import search
+
+
+class NoTrialFinishedError(BenchError):
+    """Every trial failed. The message is the first one's reason."""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """The final model, and how it was arrived at."""
+
+    model: Model
+    params: dict[str, Scalar]
+    trials: list[Trial]
+    recorder: Recorder
+    """The final fit's curves and time."""
+
+
+def tune_and_fit(
+    method: Method,
+    space: Space,
+    train: Labelled,
+    context: Context,
+    split_seed: object = 0,
+    on_point: OnPoint = lambda trial, epoch, values: None,
+    on_trial: Callable[[Trial], None] = lambda trial: None,
+) -> Fitted:
+    """Runs the space's trials on inner splits of `train`, then has the method build its final model.
+
+    `context.seed` seeds the search and the fits. With `context.scratch`, an interrupted search carries on.
+    """
+    trials, finished, params = [], [], space.defaults
+    if space.trials:
+        objective = InnerValidation(method, space, train, inner_splits(method, train, split_seed), context, on_point)
+        journal = context.scratch and context.scratch / "trials.json"
+        trials = search(space, objective, context.seed, journal, on_trial, method.starts)
+        if (best := objective.choose(trials)) is None:
+            if journal:
+                journal.unlink()  # they may succeed on another device
+            raise NoTrialFinishedError(trials[0].error)
+        params |= best.params
+        finished = [objective.finished(trial) for trial in trials if trial.state == "complete"]
+        context.memo.clear()  # it is all of the inner splits
+    recorder = Recorder(None, on_point)
+    model = method.final_model(
+        train, params, finished, replace(context, report=recorder.record, charge=recorder.charge)
+    )
+    return Fitted(model, params, trials, recorder)
