@@ -87,7 +87,7 @@ def _fault_of(state: Tensors, build: _Build) -> str | None:
     if own.keys() <= state.keys():
         kinds = set(map(_without_numbers, own))
         if surplus := [name for name in state if name not in own and _without_numbers(name) in kinds]:
-            return f"the file is of a deeper network, with layers such as {surplus[0]}"
+            return f"the file is of a deeper network, with layers such as {min(surplus)}"
     return None
 
 
