@@ -125,7 +125,6 @@ def test_in_the_layout_of_mps_no_norm_or_pooling_meets_channels_last(name, layer
     for module in (backbone, inference, loop, views):
         monkeypatch.setattr(module, "memory_format", lambda device: layout)
     monkeypatch.setattr("bench.engine.training.step.as_stored", lambda tensor: tensor)
-    monkeypatch.setattr("bench.engine.runtime.Runtime.trains_by_products", False)
 
     def look(module, inputs, output):
         if isinstance(module, nn.BatchNorm2d | nn.AvgPool2d | nn.MaxPool2d) and output.requires_grad:
@@ -143,7 +142,8 @@ def test_xgboost_fits_on_the_card_where_its_build_can(built_with_cuda, small, mo
 
     devices_used, fit = [], xgboost.XGBClassifier.fit
     monkeypatch.setattr(xgboost, "build_info", lambda: {"USE_CUDA": built_with_cuda})
-    monkeypatch.setattr(runtime.Runtime, "of", lambda *_, on_cpu=runtime_with(): on_cpu)
+    on_cpu = runtime_with()
+    monkeypatch.setattr(runtime.Runtime, "of", lambda *_: on_cpu)
 
     def fit_here(classifier, *data):
         devices_used.append(classifier.device)
