@@ -5,6 +5,7 @@ python tests/perf/compare.py [--rounds N] [PART...]
 
 import argparse
 import contextlib
+import functools
 import json
 import os
 import shutil
@@ -12,6 +13,7 @@ import statistics
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import loky
@@ -21,8 +23,8 @@ from measure import Measured, measure
 from PIL import Image
 
 import bench
-from bench.files import cache_path
 from bench.results.store import Store
+from bench.workspace import Workspace
 
 HERE = Path(__file__).resolve().parent
 PLAIN, PRODUCT, BENCH = (
@@ -39,7 +41,7 @@ NO_BF16 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENA
 def cold(**variables):
     """An environment with a new workspace, and a cache that holds only weights."""
     with tempfile.TemporaryDirectory() as folder:
-        shutil.copytree(cache_path("weights"), f"{folder}/cache/weights")
+        shutil.copytree(Workspace.from_environment().cache.path("weights"), f"{folder}/cache/weights")
         yield os.environ | {"BENCH_HOME": f"{folder}/home", "BENCH_CACHE": f"{folder}/cache", **variables}
 
 
@@ -123,12 +125,34 @@ def commands(rounds):
     with cold() as environment:
         home = Path(environment["BENCH_HOME"])
         for number in range(100):
-            Store(home / "results").add(
+            Store(replace(Workspace.from_environment(), folder=home)).add(
                 made_up_result(
                     f"m{number // 3}", 0.5 + number / 250, size=60, aug=("none", "random", "ria")[number % 3]
                 )
             )
         show("a leaderboard of 100 rows", measure([*BENCH, "leaderboard", "--out", home / "board"], env=environment))
+
+
+TWO_FOLDS = "--aug none --folds 0,1 --trials 0"
+FAST_PATHS = [
+    (["winograd"], f"resnet18 --budget paper {TWO_FOLDS} --set epochs=1", NO_BF16),
+    (["matrix_products"], f"resnet50 --budget quick {TWO_FOLDS} --set epochs=4", NO_BF16),
+    (["gradient_buffers", "fully_connected"], f"vgg16 --budget quick {TWO_FOLDS} --set epochs=4", {}),
+    (["dense_block"], f"densenet201 --budget paper {TWO_FOLDS} --set epochs=1", {}),
+    (["sorted_stumps"], "densenet201_ab --budget paper --protocol holdout --set n_estimators=20", {}),
+    (["span"], "densenet201_lr --budget paper", {}),
+]
+
+
+def fast_paths(rounds):
+    """Whole commands, with and without each fast path. They are cut short, which understates its share."""
+    bench.fetch("vgg16")
+    for names, options, variables in FAST_PATHS:
+        run = functools.partial(whole, "run", "--method", *options.split(), **variables)
+        fast, *plain = in_turn(rounds, run, *(functools.partial(run, BENCH_PLAIN=name) for name in names))
+        show(options.partition(" ")[0], fast)
+        for name, measured in zip(names, plain, strict=True):
+            show(f"  without {name}, which saves {1 - fast.seconds / measured.seconds:.0%}", measured)
 
 
 def write_variations(folder, count, side):
@@ -146,7 +170,9 @@ def loading(rounds):
     with tempfile.TemporaryDirectory() as folder:
         for count, side in ((600, 250), (6000, 250), (50, 3000), (200, 3000)):
             data = write_variations(f"{folder}/{count}", count, side)
-            script = f"from bench.data import dataset, scan; dataset.assemble(scan.scan({data!r}, 224), min_groups=2)"
+            script = (
+                f"from bench.data import dataset, scan; dataset.assemble(scan.scan({data!r}, 224, None), min_groups=2)"
+            )
             show(
                 f"loading {count} images of {side}×{side}",
                 *in_turn(rounds, lambda s=script: measure([sys.executable, "-c", s])),
@@ -177,7 +203,7 @@ def memory(rounds):
 if __name__ == "__main__":
     parts = {
         part.__name__: part
-        for part in (training, training_without_bf16, features, tuned, commands, loading, ten_times, memory)
+        for part in (training, training_without_bf16, features, tuned, commands, fast_paths, loading, ten_times, memory)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")

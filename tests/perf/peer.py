@@ -19,6 +19,7 @@ from bench.data.sources.lookup import chosen_source
 from bench.results.significance import sign_flip_test
 from bench.runner.plan import make_plan
 from bench.runner.request import Request
+from bench.workspace import Workspace
 
 
 def peer(python, plan, fold, seconds):
@@ -42,7 +43,7 @@ def main():
     parser.add_argument("--times", default="1,2")
     given = parser.parse_args()
     numbers = [int(fold) for fold in given.folds.split(",")]
-    plan = make_plan(Request("auto", budget="quick"))
+    plan = make_plan(Workspace.from_environment(), Request("auto", budget="quick"))
     finished = bench.run("auto", budget="quick", folds=numbers).folds
     folds = [fold for fold in finished if fold.fold in numbers]
     # `auto` runs a fold a core, and its first folds fill the cache for all. So each gets an equal share of its time.

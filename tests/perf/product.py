@@ -10,27 +10,36 @@ import time
 
 from bench.data.dataset import assemble
 from bench.data.scan import scan
+from bench.engine.backbones.backbone import Backbone
+from bench.engine.backbones.weights import Weights
 from bench.engine.devices import choose_devices
-from bench.engine.runtime import Runtime, keep_freed_memory
-from bench.engine.training.recipe import Recipe
+from bench.engine.runtime import Runtime
+from bench.memory import keep_freed_memory
 from bench.methods.base import Context
 from bench.methods.hybrids.features import Extractor
+from bench.methods.networks.network import NetworkConfig
 from bench.methods.networks.training import fine_tune
 from bench.tuning.space_files import shipped_space
+from bench.workspace import Workspace
 
-DEVICE = choose_devices(None)[0]
+DEVICE, CACHE = choose_devices(None)[0], Workspace.from_environment().cache
 
 
 def dataset():
-    return assemble(scan(os.environ["BENCH_DATA"], 224), min_groups=2).labelled
+    return assemble(scan(os.environ["BENCH_DATA"], 224, CACHE), min_groups=2).labelled
+
+
+def pretrained(name):
+    return Weights(f"{name}.tv_in1k", f"{name}.tv_in1k")
 
 
 def fit_seconds(name, data, aug, **changes):
     """Until the epoch is reported, with the network's set-up."""
-    recipe, ended = Recipe(**shipped_space("fine_tuned", "paper").defaults | changes), []
-    context = Context(aug, os.getpid(), DEVICE, report=lambda *_: ended.append(time.perf_counter()))
+    values = shipped_space("fine_tuned", "paper").defaults | changes
+    config, ended = NetworkConfig(**values | {"weights": [pretrained(name)]}), []
+    context = Context(aug, os.getpid(), DEVICE, report=lambda *_: ended.append(time.perf_counter()), cache=CACHE)
     started = time.perf_counter()
-    fine_tune([(f"{name}.tv_in1k",) * 2], data, recipe, context, "1")
+    fine_tune(config, data, context, "1")
     return ended[0] - started
 
 
@@ -45,8 +54,10 @@ def epoch():
 
 
 def features():
-    started, name = time.perf_counter(), "densenet201.tv_in1k"
-    Extractor(name, name, 224, False, Runtime.of(DEVICE, "auto")).rows(dataset().images, "flat")
+    started = time.perf_counter()
+    Extractor(Backbone(pretrained("densenet201"), 224, normalise=False), Runtime.of(DEVICE, "auto", CACHE)).rows(
+        dataset().images, "flat"
+    )
     return {"seconds": time.perf_counter() - started}
 
 

@@ -19,23 +19,22 @@ from bench.data.queries import list_inputs, read_queries
 from bench.data.sources.entries import Entry
 from bench.data.splits import hold_out
 from bench.engine.devices import choose_devices
-from bench.methods.base import Context
-from bench.methods.lookup import create_method
 from bench.models.predictor import UNFAMILIAR
 from bench.models.reference_set import ReferenceSet
 from bench.models.training import train_predictor
 from bench.results.metrics import Predictions, summarise
-from bench.runner.job import Job, running
+from bench.runner.job import Job
 from bench.runner.plan import make_plan
 from bench.runner.request import Request
+from bench.workspace import Workspace
 
 DEVICE = choose_devices(None)[0]
+WORKSPACE = Workspace.from_environment()
 STRANGERS, DRAWS = 24, 100
 
 
 def job_of(method):
-    plan = make_plan(Request(method, budget="quick"))
-    return Job(plan.spec, plan.info, plan.space, plan.dataset.labelled, plan.splits, threads=1)
+    return Job.of(make_plan(WORKSPACE, Request(method, budget="quick")))
 
 
 def noise(seed):
@@ -54,7 +53,7 @@ def answers_of_fold(result, fold):
         predictor = train_predictor(job, result, train, fold, DEVICE, Path(scratch), lambda event: None)
     strangers = {
         "noise": [Entry("", functools.partial(noise, STRANGERS * fold + n), None) for n in range(STRANGERS)],
-        "phantoms": list_inputs(["phantoms"])[fold % 5 :: 5],
+        "phantoms": list_inputs(["phantoms"], WORKSPACE.cache)[fold % 5 :: 5],
     }
     shape = predictor.description.side, predictor.description.channels
     images = {name: read_queries(entries, *shape).images for name, entries in strangers.items()}
@@ -92,8 +91,11 @@ def enrolled_accuracies(method, left_out):
     old, new = train[data.labels[train] != left_out], train[data.labels[train] == left_out]
     part = data.take(old)
     part = replace(part, labels=part.labels - (part.labels > left_out), n_classes=data.n_classes - 1)
-    with running(job, left_out, DEVICE):
-        model = create_method(job.info).fit(part, job.space.defaults, Context(job.spec.aug, device=DEVICE))
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        job.running(left_out, DEVICE, Path(scratch)) as (its_method, context),
+    ):
+        model = its_method.fit(part, job.space.defaults, replace(context, seed=0))
         embeddings = model.embed(data.images)
     is_new, random, found = data.labels[test] == left_out, np.random.default_rng(0), {}
     for count in (5, 20):
@@ -108,7 +110,7 @@ def enrolled_accuracies(method, left_out):
 
 
 def enrol(pool, method, folds):
-    classes = make_plan(Request(method, budget="quick")).dataset.classes
+    classes = make_plan(WORKSPACE, Request(method, budget="quick")).dataset.classes
     lines = pool.map(functools.partial(enrolled_accuracies, method), range(len(classes)))
     for name, line in zip(classes, lines, strict=True):
         print(f"{name}: {line}", flush=True)
