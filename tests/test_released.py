@@ -47,7 +47,8 @@ for name, (method, values) in families.items():
     bench.fit(method, f"models/{name}", set=values, **options | {"track": name in ("majority", "last stage")})
 bench.enroll("models/last stage", "New", "new.png", out="models/enrolled")
 bench.leaderboard()
-answers = {name: bench.predict(f"models/{name}", "data/Finned", trust_code=True).predictions for name in [*families, "enrolled"]}
+names = [*families, "enrolled"]
+answers = {name: bench.predict(f"models/{name}", "data/Finned", trust_code=True).predictions for name in names}
 answers = {name: [list(one.probabilities.values()) for one in found] for name, found in answers.items()}
 print(json.dumps([answers, [result.model_dump(mode="json") for result in bench.status()]]))
 """

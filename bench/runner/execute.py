@@ -72,7 +72,7 @@ def _run(plan: Plan, folds: list[int], listener: Emit) -> None:
 
 @if_out_of_memory("The GPU ran out of memory for the features. Lower image_size with --set, or give --device cpu.")
 def _compute_features(plan: Plan, device: str) -> float:
-    """Caches a hybrid's features in this process, so that its workers need not share the GPU. Gives the seconds."""
+    """Caches a hybrid's features in this process, so that its workers need not share the GPU. Returns the seconds."""
     from bench.engine.devices import free_unused_memory
     from bench.methods.hybrids.hybrid import Hybrid
 

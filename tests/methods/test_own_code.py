@@ -103,7 +103,9 @@ def test_an_import_that_cannot_be_seen_beforehand_is_refused(run):
 
 def test_the_callers_own_import_is_neither_used_nor_disturbed(run, monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(tmp_path)
-    write_method(top="import helper")
+    monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
+    # Some libraries put their own finder first when they are imported.
+    write_method(top="import helper, sys; sys.meta_path.insert(0, sys.meta_path[1])")
     write("helper.py", "ANSWER = 1")
     theirs = importlib.import_module("helper")
     write("helper.py", "ANSWER = 2")

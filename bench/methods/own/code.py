@@ -85,7 +85,7 @@ class OwnCode:
     def imported(self) -> Iterator[None]:
         """Within it, imports find this method's modules. Others of the same names are put aside, and come back."""
         with _one_at_a_time:
-            if sys.meta_path[0] is self:
+            if self in sys.meta_path:
                 yield
                 return
             self._path_before, self._put_aside = list(sys.path), self._take_namesakes()
@@ -142,7 +142,7 @@ class OwnCode:
         with contextlib.suppress(SyntaxError):  # it is raised again if the module is ever imported
             self._mentioned.update(imported_names(ast.parse(source.text), package))
         self._top_names |= {name.partition(".")[0] for name in self._mentioned}
-        if sys.meta_path[0] is self:
+        if self in sys.meta_path:
             self._put_aside |= self._take_namesakes()
 
     def _locate(self, name: str) -> ModuleSpec | None:
