@@ -1,11 +1,9 @@
 """Near-copies, found on thumbnails."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-
-from bench.data.sets import Sets
 
 THUMBNAIL = 64
 # In grey levels, on thumbnails. docs/data.md gives the margins that these leave on real films.
@@ -23,17 +21,32 @@ def near_copies(pictures: Sequence[np.ndarray]) -> list[list[int]]:
     cells = THUMBNAIL // 4
     coarse = thumbnails.reshape(-1, cells, 4, cells, 4).mean(axis=(2, 4)).reshape(len(pictures), -1)
     norms = (coarse**2).sum(axis=1)
-    sets = Sets(len(pictures))
+    # Thumbnails that share a number here are known copies. Not comparing them again keeps thousands of copies quick.
+    first_copy, matches = np.arange(len(pictures)), []
     for start in range(0, len(pictures), 256):
         block = slice(start, start + 256)
         distances = norms[block, None] + norms[start:] - 2 * coarse[block] @ coarse[start:].T
         for one, row in enumerate(distances <= _COARSE_RMS**2 * cells**2, start):
             others = start + np.flatnonzero(row)
-            others = others[(others > one) & (sets.roots[others] != sets.roots[one])]
+            others = others[(others > one) & (first_copy[others] != first_copy[one])]
             if len(others):
-                sets.join([one, *others[_same_picture(thumbnails[one], thumbnails[others])]])
-    roots, sizes = np.unique(sets.roots, return_counts=True)
-    return [np.flatnonzero(sets.roots == root).tolist() for root in roots[sizes > 1]]
+                copies = [one, *others[_same_picture(thumbnails[one], thumbnails[others])].tolist()]
+                first_copy[copies] = first_copy[copies].min()
+                matches.append(copies)
+    return merge_overlapping(matches)
+
+
+def merge_overlapping(sets: Iterable[list[int]]) -> list[list[int]]:
+    """Merges sets of indices that share a member, and returns those with two or more members, sorted."""
+    pairs = [(first, other) for first, *others in sets for other in others]
+    if not pairs:
+        return []
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import
+
+    merged = DisjointSet(index for pair in pairs for index in pair)
+    for pair in pairs:
+        merged.merge(*pair)
+    return sorted(map(sorted, merged.subsets()))
 
 
 def _same_picture(one: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench.data.cards import shipped_cards
+from bench.data.copies import merge_overlapping
 from bench.data.images import Images, Labelled
 from bench.data.scan import Picture, Scan
-from bench.data.sets import Sets
 from bench.errors import BenchError
 from bench.hashing import digest, digest_bytes
 
@@ -128,7 +128,7 @@ def number_groups(pictures: Sequence[Picture], copies: Iterable[list[int]]) -> n
     for index, picture in enumerate(pictures):
         for link in (("file", picture.file_id), *(("patient", name) for name in picture.patients)):
             sharing.setdefault(link, []).append(index)
-    sets = Sets(len(pictures))
-    for members in (*sharing.values(), *copies):
-        sets.join(members)
-    return np.unique(sets.roots, return_inverse=True)[1]
+    first_member = np.arange(len(pictures))
+    for members in merge_overlapping([*sharing.values(), *copies]):
+        first_member[members] = members[0]
+    return np.unique(first_member, return_inverse=True)[1]
