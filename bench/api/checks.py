@@ -7,7 +7,7 @@ from pathlib import Path
 from bench.data.checks import Shortcut, find_shortcuts
 from bench.data.dataset import assemble
 from bench.data.protocols import protocol_named
-from bench.data.scan import Picture, Scan, scan
+from bench.data.scan import Scan, scan
 from bench.data.sources.lookup import chosen_source
 from bench.errors import BenchError
 from bench.files import user_path, write_atomically
@@ -33,7 +33,7 @@ class CheckReport:
 
 def check(data: str | Path | None = None, *, protocol: str = "cv10", out: str | Path | None = None) -> CheckReport:
     """Look a dataset over, and draw its contact sheet."""
-    workspace, needs = Workspace.from_environment(), protocol_named(protocol)
+    workspace, chosen = Workspace.from_environment(), protocol_named(protocol)
     sheet = user_path(out) if out else workspace.folder / "contact-sheet.png"
     if out:
         workspace.check_output(sheet, "--out")
@@ -41,17 +41,14 @@ def check(data: str | Path | None = None, *, protocol: str = "cv10", out: str | 
     pictures = found.pictures
     copies = [[pictures[at] for at in members] for members in found.copies]
     classes = dict(sorted(Counter(picture.label for picture in pictures).items()))
-    lines: dict[str, list[Picture]] = {
-        f"{name} ({count})": [picture for picture in pictures if picture.label == name]
-        for name, count in classes.items()
-    }
+    lines = {f"{name} ({count})": [one for one in pictures if one.label == name] for name, count in classes.items()}
     lines |= {f"near-copies {number}": members for number, members in enumerate(copies[:_COPIES_SHOWN], 1)}
     if pictures and out:
         workspace.write_output(sheet, contact_sheet(lines), "--out")
     elif pictures:
         write_atomically(sheet, contact_sheet(lines), durable=False)
     try:
-        dataset = assemble(found, min_groups=needs.min_groups, keep_split=needs.keeps_given_split, skip_bad=True)
+        dataset = assemble(found, min_groups=chosen.min_groups, keep_split=chosen.keeps_given_split, skip_bad=True)
         problems, notes = list(dataset.problems), list(dataset.notes)
     except BenchError as error:
         problems, notes = [*found.problems, str(error).partition("\n")[0]], found.notes

@@ -27,18 +27,17 @@ def leaderboard(out: str | Path = "leaderboard", *, dataset: str | None = None) 
     check_destination(folder)
     store = Store(workspace, folder / "results")
     published, own = store.all(), Store(workspace).all()
-    dataset = _choose(
-        {r.spec.data.name for r in published}, {r.spec.data.name for r in own if not r.missing}, dataset, folder
-    )
-    for result in own:
-        if result.spec.data.name == dataset and result.missing:
+    finished = {result.spec.data.name for result in own if not result.missing}
+    dataset = _choose_dataset({result.spec.data.name for result in published}, finished, dataset, folder)
+    complete = {result.id: result for result in published if not result.missing}
+    of_dataset = [result for result in own if result.spec.data.name == dataset]
+    for result in of_dataset:
+        if result.missing:
             say(f"Left out {result.spec.name} ({result.id}): {len(result.missing)} fold(s) are missing.")
     if others := sorted({result.spec.data.name for result in own} - {dataset}):
         say(f"{folder} is of {dataset}. For {', '.join(others)}, give --dataset and another --out.")
-    complete = {result.id: result for result in published if not result.missing}
-    for result in own:
-        is_new = result.id not in complete or result.requested != complete[result.id].requested
-        if result.spec.data.name == dataset and not result.missing and is_new:
+    for result in of_dataset:
+        if not result.missing and (result.id not in complete or result.requested != complete[result.id].requested):
             complete[result.id] = store.add(result)[0]
     if not complete:
         raise BenchError(f"{store.folder} holds no complete run. `bench status` shows what is missing.")
@@ -46,11 +45,10 @@ def leaderboard(out: str | Path = "leaderboard", *, dataset: str | None = None) 
     return Leaderboard(dataset, folder / "README.md", publish(rows, folder, study_sections(rows)))
 
 
-def _choose(published: set[str], own: set[str], wanted: str | None, folder: Path) -> str:
+def _choose_dataset(published: set[str], own: set[str], wanted: str | None, folder: Path) -> str:
     if len(published | ({wanted} if wanted else set())) > 1:
-        raise BenchError(
-            f"A leaderboard is of one dataset, and {folder} holds {', '.join(sorted(published))}. Give another --out."
-        )
+        held = ", ".join(sorted(published))
+        raise BenchError(f"A leaderboard is of one dataset, and {folder} holds {held}. Give another --out.")
     candidates = sorted(published or own)
     if not candidates:
         raise BenchError("There is no complete run to rank. Start with `bench run` or `bench demo`.")

@@ -69,10 +69,10 @@ def fit(method: str | None = None, out: str | Path = "model", *, row: str | None
         result = run_plan(plan)
         scratch = workspace.scratch(plan.spec.id, "all")
         with claimed(workspace, plan.spec.id, [ALL_IMAGES]):
-            predictor, device = _trained(plan, result, scratch)
+            predictor, device = _train_on_all_images(plan, result, scratch)
             with _blaming_own_method(plan), imported(plan.info.code):
                 files = model_files(predictor.model, plan.info)
-            saved = _saved_as(folder, predictor, files, lambda staged: _check_reload(staged, predictor, plan, device))
+            saved = _save(folder, predictor, files, lambda staged: _check_reload(staged, predictor, plan, device))
             shutil.rmtree(scratch, ignore_errors=True)
     return saved
 
@@ -96,16 +96,12 @@ def enroll(
     _check_free(Workspace.from_environment(), folder)
     with contextlib.redirect_stdout(sys.stderr):
         enrolled = predictor.enrolled(label, queries.images)
-    return _saved_as(folder, enrolled, stored_files(source, predictor.description))
+    return _save(folder, enrolled, stored_files(source, predictor.description))
 
 
 def _plan_of_row(workspace: Workspace, name: str, method: str | None, options: dict[str, Any]) -> Plan:
-    results = {
-        result.id: result
-        for store in (Store(workspace, _PUBLISHED), Store(workspace))
-        for result in store.all()
-        if not result.missing
-    }
+    stored = [*Store(workspace, _PUBLISHED).all(), *Store(workspace).all()]
+    results = {result.id: result for result in stored if not result.missing}
     if not results:
         raise BenchError(f"Neither the workspace nor {_PUBLISHED} has a complete row. Use --method {name}.")
     row = find_row(rows_of(results.values()), name)
@@ -115,9 +111,7 @@ def _plan_of_row(workspace: Workspace, name: str, method: str | None, options: d
     plan = plan_and_print(workspace, request_of(**own | options | {"set": own["set"] | options.get("set", {})}))
     if plan.spec.data.digest != row.spec.data.digest and not options.get("data"):
         raise BenchError(f"{row.name} was run on {row.spec.data.name}, not {plan.spec.data.name}. Give --data.")
-    attempts = [
-        run for run in results.values() if plan.spec.model_copy(update={"attempt": run.spec.attempt}).id == run.id
-    ]
+    attempts = [r for r in results.values() if plan.spec.model_copy(update={"attempt": r.spec.attempt}).id == r.id]
     if attempts:
         latest = max(attempts, key=lambda run: run.spec.attempt)
         if latest.spec.attempt >= plan.spec.attempt:
@@ -149,7 +143,7 @@ def _options_of(spec: Spec) -> dict[str, Any]:
     }
 
 
-def _trained(plan: Plan, result: Result, scratch: Path) -> tuple[Predictor, str]:
+def _train_on_all_images(plan: Plan, result: Result, scratch: Path) -> tuple[Predictor, str]:
     """With the device that it is on."""
     data = plan.dataset.labelled
     whole = replace(plan, splits=[(np.arange(len(data)), np.arange(0))], folds=[0])
@@ -197,7 +191,7 @@ def _check_free(workspace: Workspace, folder: Path) -> None:
     _staging(folder).rmdir()
 
 
-def _saved_as(
+def _save(
     folder: Path, predictor: Predictor, files: Mapping[str, bytes], check: Callable[[Path], None] = lambda staged: None
 ) -> Saved:
     from bench.tracking.pyfunc import mlflow_files
@@ -215,5 +209,6 @@ def _saved_as(
 
 
 def _staging(folder: Path) -> Path:
-    (staged := folder.resolve().parent / f".{uuid.uuid4().hex}.partial").mkdir(parents=True)
+    staged = folder.resolve().parent / f".{uuid.uuid4().hex}.partial"
+    staged.mkdir(parents=True)
     return staged

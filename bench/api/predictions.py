@@ -45,9 +45,8 @@ class PredictionReport:
 
     def to_csv(self, path: str | Path) -> None:
         lines = [{"path": one.path, "label": one.label, **one.cells()} for one in self.predictions]
-        Workspace.from_environment().write_output(
-            user_path(path), for_spreadsheets(list(lines[0]), [list(line.values()) for line in lines]), "--csv"
-        )
+        table = for_spreadsheets(list(lines[0]), [list(line.values()) for line in lines])
+        Workspace.from_environment().write_output(user_path(path), table, "--csv")
 
 
 @if_out_of_memory(NO_MEMORY)
@@ -64,17 +63,17 @@ def predict(
     with contextlib.redirect_stdout(sys.stderr):
         predictor, queries = open_model_and_images(model, inputs, skip_bad, device, trust_code)
         answers = predictor.answers(queries.images, min_confidence)
-    drawn = _explained(predictor, queries, answers, user_path(explain)) if explain else [None] * len(answers)
+    maps = _write_maps(predictor, queries, answers, user_path(explain)) if explain else [None] * len(answers)
     classes = predictor.description.all_classes
-    spelt = {name.casefold(): name for name in classes}
+    spellings = {name.casefold(): name for name in classes}
     predictions = [
-        Prediction(**vars(answer), path=entry.path, label=spelt.get(_said(entry).casefold()), explanation=path)
-        for entry, answer, path in zip(queries.entries, answers, drawn, strict=True)
+        Prediction(**vars(answer), path=entry.path, label=spellings.get(_label_of(entry).casefold()), explanation=path)
+        for entry, answer, path in zip(queries.entries, answers, maps, strict=True)
     ]
     labelled = {key: one for key, one in zip(queries.images.keys, predictions, strict=True) if one.label}
-    notes = [decision_note(predictor.description), *(_metric_notes(predictor, queries, labelled) if labelled else ())]
+    notes = [decision_note(predictor.description), *_metric_notes(predictor, queries, labelled), NOT_FOR_DIAGNOSIS]
     metrics = _metrics(list(labelled.values()), classes) if labelled else None
-    return PredictionReport(predictions, metrics, [*filter(None, notes), NOT_FOR_DIAGNOSIS])
+    return PredictionReport(predictions, metrics, [note for note in notes if note])
 
 
 def open_model_and_images(
@@ -88,43 +87,43 @@ def open_model_and_images(
     return predictor, queries
 
 
-def _explained(predictor: Predictor, queries: Queries, answers: list[Answer], folder: Path) -> list[str | None]:
-    from bench.models.explanation import explanation
-
-    paths: list[str | None] = []
-    for entry, key, picture, answer in zip(
-        queries.entries, queries.images.keys, queries.images.pictures, answers, strict=True
-    ):
-        path = folder / f"{as_file_name(Path(entry.path).stem)}-{key[:8]}.png"
-        Workspace.from_environment().write_output(path, explanation(predictor, picture, answer), "--maps")
-        paths.append(str(path))
-    return paths
-
-
-def _said(entry: Entry) -> str:
-    """Its label, or else its folder's name, for a class's folder that was given alone."""
-    return entry.label or tidy(Path(entry.path).parent.name)
-
-
 def as_file_name(text: str) -> str:
     return re.sub(r"[^\w.-]+", "-", text)[:50]
 
 
+def _write_maps(predictor: Predictor, queries: Queries, answers: list[Answer], folder: Path) -> list[str | None]:
+    from bench.models.explanation import explanation
+
+    workspace, images = Workspace.from_environment(), queries.images
+    paths: list[str | None] = []
+    for entry, key, picture, answer in zip(queries.entries, images.keys, images.pictures, answers, strict=True):
+        path = folder / f"{as_file_name(Path(entry.path).stem)}-{key[:8]}.png"
+        workspace.write_output(path, explanation(predictor, picture, answer), "--maps")
+        paths.append(str(path))
+    return paths
+
+
+def _label_of(entry: Entry) -> str:
+    """Its label, or else its folder's name, for a class's folder that was given alone."""
+    return entry.label or tidy(Path(entry.path).parent.name)
+
+
 def _metrics(labelled: list[Prediction], classes: list[str]) -> Metrics:
     truth, predicted = np.array([[classes.index(str(one.label)), classes.index(one.predicted)] for one in labelled]).T
-    chances = np.array([list(one.probabilities.values()) for one in labelled])
+    probabilities = np.array([list(one.probabilities.values()) for one in labelled])
     covered = np.array([not one.unsure for one in labelled])
-    return summarise(Predictions(truth, predicted, chances, len(classes))) | {
+    return summarise(Predictions(truth, predicted, probabilities, len(classes))) | {
         "coverage": float(covered.mean()),
         "covered_accuracy": float(np.mean((truth == predicted)[covered])) if covered.any() else None,
     }
 
 
 def _metric_notes(predictor: Predictor, queries: Queries, labelled: dict[str, Prediction]) -> list[str]:
-    left_out, seen = len(queries.entries) - len(labelled), len(labelled.keys() & predictor.known.keys)
-    return [
-        f"The metrics leave out {left_out} image(s) that repeat another, or lack a label among the model's classes."
-        * bool(left_out),
-        f"The model learned from {seen} of the {len(labelled)} labelled image(s), so the metrics flatter it."
-        * bool(seen),
-    ]
+    notes = []
+    if labelled and (left_out := len(queries.entries) - len(labelled)):
+        reason = "that repeat another, or lack a label among the model's classes"
+        notes.append(f"The metrics leave out {left_out} image(s) {reason}.")
+    if seen := len(labelled.keys() & predictor.known.keys):
+        share = f"{seen} of the {len(labelled)} labelled image(s)"
+        notes.append(f"The model learned from {share}, so the metrics flatter it.")
+    return notes

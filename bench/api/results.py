@@ -56,15 +56,6 @@ def import_results(*sources: str | Path, track: bool = True) -> ImportReport:
     return ImportReport(merged, sum(new for _, new in added))
 
 
-def _result_files(source: Path) -> list[Path]:
-    if not source.is_dir():
-        return [source]
-    folder = source / "results" if (source / "results").is_dir() else source
-    if not (paths := sorted(folder.glob("[!.]*.json"))):
-        raise BenchError(f"{source} holds no results. Give a results folder, a workspace, or result files.")
-    return paths
-
-
 def ui(*, port: int = 5000, browser: bool = True) -> None:
     """Serve MLflow on the workspace until interrupted. With a tracking server set, only point to it."""
     from bench.tracking.server import latest_runs_page, serving
@@ -83,3 +74,12 @@ def ui(*, port: int = 5000, browser: bool = True) -> None:
         if browser:
             webbrowser.open(address + page)
         process.wait()
+
+
+def _result_files(source: Path) -> list[Path]:
+    if not source.is_dir():
+        return [source]
+    folder = source / "results" if (source / "results").is_dir() else source
+    if not (paths := sorted(folder.glob("[!.]*.json"))):
+        raise BenchError(f"{source} holds no results. Give a results folder, a workspace, or result files.")
+    return paths

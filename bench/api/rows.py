@@ -34,8 +34,8 @@ def export(name: str, out: str | Path = "predictions.csv", *, data: str | Path |
     for run in row.runs:
         for fold in run.folds:
             for at, (image, label, predicted) in enumerate(zip(fold.images, fold.labels, fold.predicted, strict=True)):
-                chances = fold.probabilities[at] if fold.probabilities else [None] * len(classes)
-                cells = [fold.fold, classes[label], classes[predicted], label == predicted, run.spec.seed, *chances]
+                scores = fold.probabilities[at] if fold.probabilities else [None] * len(classes)
+                cells = [fold.fold, classes[label], classes[predicted], label == predicted, run.spec.seed, *scores]
                 lines += [[path, *cells] for path in paths[image]]
     header = ["path", "fold", "label", "predicted", "correct", "seed", *(f"p({name})" for name in classes)]
     workspace.write_output(out, for_spreadsheets(header, sorted(lines, key=lambda line: line[:2])), "--out")

@@ -1,8 +1,8 @@
 """Commands that take a list of runs: `suite`, `demo`, and `fetch`, which gathers what they need."""
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,7 @@ class SuiteReport:
 def suite(name: str | Path, *, dry_run: bool = False, **options: Any) -> SuiteReport:
     """Run a shipped suite or a YAML file, past any run that fails. `options` of `run` override the file's."""
     workspace, requests, report = Workspace.from_environment(), read_suite(name, options), SuiteReport()
-    scanner = functools.lru_cache(maxsize=1)(scan)  # runs in a row on the same images decode them once
+    scanner = lru_cache(maxsize=1)(scan)  # runs in a row on the same images decode them once
     for number, request in enumerate(requests, 1):
         say(f"\n[{number}/{len(requests)}] {request.method}")
         try:
@@ -51,17 +51,17 @@ def fetch(*names: str, data: str | Path | None = None) -> None:
 
     requests = []
     for name in names:
-        is_suite = name in SHIPPED or name.lower().endswith((".yaml", ".yml"))
-        requests += read_suite(name, {"data": data} if data else {}) if is_suite else [Request(name, data=data)]
+        if name in SHIPPED or name.lower().endswith((".yaml", ".yml")):
+            requests += read_suite(name, {"data": data} if data else {})
+        else:
+            requests.append(Request(name, data=data))
     sources = {chosen_source(request.data) for request in requests} or {chosen_source(data)}
     cache = Workspace.from_environment().cache
-    steps: dict[str, Callable[[], object]] = {
-        one: functools.partial(list_source, one, cache) for one in sorted(sources)
-    }
+    steps: dict[str, Callable[[], object]] = {one: partial(list_source, one, cache) for one in sorted(sources)}
     for request in requests:
         if backbones := find_method(request.method).backbones:
             for weights in parse_weights(backbones, request.set.get("weights", PRETRAINED)):
-                steps[weights.identity] = functools.partial(weight_files.fetch, weights, cache)
+                steps[weights.identity] = partial(weight_files.fetch, weights, cache)
     failures = []
     for name, step in steps.items():
         try:

@@ -12,7 +12,7 @@ from typer import Argument, Option
 import bench
 from bench.cli import models
 from bench.cli import options as o
-from bench.cli.output import print_json, print_table
+from bench.cli.output import print_answer, print_json, print_table
 from bench.errors import BenchError, if_out_of_memory
 from bench.memory import keep_freed_memory
 
@@ -38,7 +38,7 @@ def _print_version(wanted: bool) -> None:
 def _before_any_command(
     version: Annotated[bool, Option("--version", callback=_print_version, help="Show the version and exit.")] = False,
 ) -> None:
-    pass
+    """Declares the options that come before a command's name."""
 
 
 @app.command()
@@ -102,10 +102,14 @@ def run(
             print_json(specs if shares else specs[0])
     elif shares:
         results = bench.learning_curve(parts, **options)
-        print_json([result.model_dump(mode="json") for result in results]) if as_json else show_curve(results)
+        if as_json:
+            print_json([result.model_dump(mode="json") for result in results])
+        else:
+            show_curve(results)
+    elif as_json:
+        print(bench.run(**options).model_dump_json())
     else:
-        result = bench.run(**options)
-        print(result.model_dump_json()) if as_json else show_result(result)
+        show_result(bench.run(**options))
 
 
 @app.command()
@@ -131,10 +135,8 @@ def suite(
     report = bench.suite(name, dry_run=dry_run, **o.run_options(context.params))
     if report.results:
         show_status(report.results)
-    if report.failures:
-        failed = [
-            f"\n  {'+'.join(filter(None, (r.method, r.aug)))} ({r.protocol}): {reason}" for r, reason in report.failures
-        ]
+    failed = [f"\n  {'+'.join(filter(None, (r.method, r.aug)))} ({r.protocol}): {why}" for r, why in report.failures]
+    if failed:
         raise BenchError(f"{len(failed)} run(s) failed:{''.join(failed)}")
 
 
@@ -145,10 +147,9 @@ def status(as_json: o.Json = False) -> None:
 
     results = bench.status()
     if as_json:
-        return print_json(
-            [r.model_dump(exclude={"folds"}) | {"name": r.spec.name, "missing": r.missing} for r in results]
-        )
-    show_status(results)
+        print_json([r.model_dump(exclude={"folds"}) | {"name": r.spec.name, "missing": r.missing} for r in results])
+    else:
+        show_status(results)
 
 
 @app.command()
@@ -165,8 +166,7 @@ def compare(one: RowName, other: RowName, as_json: o.Json = False) -> None:
     """Compare two rows, with the tests that apply."""
     from bench.cli.views import show_comparison
 
-    comparison = bench.compare(one, other)
-    print_json(comparison) if as_json else show_comparison(comparison)
+    print_answer(bench.compare(one, other), show_comparison, as_json)
 
 
 @app.command()
@@ -214,8 +214,7 @@ def check(
     """Look a dataset over before training on it."""
     from bench.cli.views import show_check
 
-    report = bench.check(data, protocol=protocol, out=out)
-    print_json(report) if as_json else show_check(report)
+    print_answer(bench.check(data, protocol=protocol, out=out), show_check, as_json)
 
 
 app.command()(models.fit)

@@ -7,8 +7,9 @@ from typer import Argument, Option
 
 import bench
 from bench.cli import options as o
-from bench.cli.output import print_json
+from bench.cli.output import print_answer
 from bench.errors import BenchError
+from bench.files import user_path
 from bench.models import MIN_CONFIDENCE
 
 Model = Annotated[str, Argument(help="A folder that `bench fit` or `bench enroll` wrote.")]
@@ -55,7 +56,6 @@ def predict(
 ) -> None:
     """Classify images with a saved model."""
     from bench.cli.views import show_predictions
-    from bench.files import user_path
 
     if csv and user_path(csv).exists():
         raise BenchError(f"{csv} exists already. Give --csv another file, or remove it.")
@@ -70,7 +70,7 @@ def predict(
     )
     if csv:
         report.to_csv(csv)
-    print_json(report) if as_json else show_predictions(report)
+    print_answer(report, show_predictions, as_json)
 
 
 def enroll(

@@ -42,10 +42,9 @@ def numbers(text: str, kind: Callable[[str], T], option: str) -> list[T]:
 
 def run_options(given: dict[str, Any]) -> dict[str, Any]:
     """A command's parsed options, as the arguments of `bench.run`."""
-    own = ("as_json", "dry_run", "shares", "name", "no_track", "settings")
-    options = {
-        name: value for name, value in given.items() if name not in own and value is not None and value is not False
-    }
+    not_passed_on = ("as_json", "dry_run", "shares", "name", "no_track", "settings")
+    options = {name: value for name, value in given.items() if value is not None and value is not False}
+    options = {name: value for name, value in options.items() if name not in not_passed_on}
     if given["no_track"]:
         options["track"] = False
     if "folds" in options:

@@ -25,10 +25,8 @@ def show_result(result: Result) -> None:
         print(f"{result.spec.name}: {len(result.folds)} fold(s) finished; missing {_listed(result.missing)}.")
         return
     row = rows_of([result])[0]
-    print(
-        f"{row.name}: accuracy {percent(row.accuracy)}% (95% interval {span(accuracy_interval(row))}), "
-        f"macro F1 {percent(row.metric('macro_f1'))}%, {cost(row)}."
-    )
+    accuracy = f"{percent(row.accuracy)}% (95% interval {span(accuracy_interval(row))})"
+    print(f"{row.name}: accuracy {accuracy}, macro F1 {percent(row.metric('macro_f1'))}%, {cost(row)}.")
 
 
 def show_status(results: Sequence[Result]) -> None:
@@ -38,11 +36,14 @@ def show_status(results: Sequence[Result]) -> None:
     lines = []
     for result in results:
         spec = result.spec
-        name = spec.name + "@untuned" * spec.untuned + f" on {spec.train_share:.0%}" * (spec.train_share < 1)
-        name += f", attempt {spec.attempt + 1}" if spec.attempt else ""
+        name = f"{spec.name}@untuned" if spec.untuned else spec.name
+        if spec.train_share < 1:
+            name += f" on {spec.train_share:.0%}"
+        if spec.attempt:
+            name += f", attempt {spec.attempt + 1}"
         done = f"{len(result.folds)}/{len(spec.data.folds)}"
         outcome = f"missing {_listed(result.missing)}" if result.missing else f"{percent(result.metrics['accuracy'])}%"
-        protocol = spec.protocol + f", split {spec.split_seed}" * bool(spec.split_seed)
+        protocol = f"{spec.protocol}, split {spec.split_seed}" if spec.split_seed else spec.protocol
         lines.append([name, spec.data.name, protocol, spec.budget, spec.seed, result.id, done, outcome])
     print_table(["row", "dataset", "protocol", "budget", "seed", "run", "folds", "accuracy"], lines)
 
@@ -57,36 +58,24 @@ def show_curve(results: Sequence[Result]) -> None:
 def show_leaderboard(board: "Leaderboard") -> None:
     for table in board.tables:
         print(f"\n{board.dataset}, {table.title}")
-        lines = [
-            [
-                e.place,
-                e.row.name,
-                percent(e.row.accuracy),
-                span(e.interval),
-                percent(e.row.metric("macro_f1")),
-                budget_text(e.row),
-                cost(e.row),
-            ]
-            for e in table.ranking
-        ]
+        lines = []
+        for entry in table.ranking:
+            row = entry.row
+            scores = percent(row.accuracy), span(entry.interval), percent(row.metric("macro_f1"))
+            lines.append([entry.place, row.name, *scores, budget_text(row), cost(row)])
         print_table(["rank", "row", "accuracy", "95% interval", "macro F1", "budget", "cost"], lines)
     tied = any(entry.tied for table in board.tables for entry in table.ranking)
-    print(f"\n{'≈ marks a row not distinguished from the best. ' * tied}The full leaderboard is {board.page}")
+    legend = "≈ marks a row not distinguished from the best. " if tied else ""
+    print(f"\n{legend}The full leaderboard is {board.page}")
 
 
 def show_comparison(comparison: "Comparison") -> None:
     from bench.results.comparison import p_text
 
     (one, other), (low, high) = comparison.names, comparison.interval
-    lines = [
-        [name, f"{percent(accuracy)}%"] for name, accuracy in zip(comparison.names, comparison.accuracies, strict=True)
-    ]
-    lines.append(
-        [
-            "difference",
-            f"{100 * comparison.difference:+.1f} points (95% interval {100 * low:+.1f} to {100 * high:+.1f})",
-        ]
-    )
+    lines = [[name, f"{percent(value)}%"] for name, value in zip(comparison.names, comparison.accuracies, strict=True)]
+    interval = f"95% interval {100 * low:+.1f} to {100 * high:+.1f}"
+    lines.append(["difference", f"{100 * comparison.difference:+.1f} points ({interval})"])
     lines += [[name, f"p {p_text(test.p)}"] for name, test in comparison.tests.items()]
     if posterior := comparison.posterior:
         odds = f"{one} better {posterior.better:.1%}, within one point {posterior.within:.1%}, "
@@ -99,13 +88,11 @@ def show_comparison(comparison: "Comparison") -> None:
 def show_check(report: "CheckReport") -> None:
     print_table(["class", "images"], report.classes.items())
     sizes = [f"{size} ({count})" for size, count in report.sizes.items()]
-    more = f", and {len(sizes) - _SIZES_SHOWN} more" * (len(sizes) > _SIZES_SHOWN)
+    more = f", and {len(sizes) - _SIZES_SHOWN} more" if len(sizes) > _SIZES_SHOWN else ""
     print(f"\nSizes: {', '.join(sizes[:_SIZES_SHOWN]) or 'none'}{more}")
-    for title, lines in {
-        "Problems": report.problems,
-        "Duplicates": [" = ".join(paths) for paths in report.duplicates],
-        "Near-copies": [" ~ ".join(paths) for paths in report.near_copies],
-    }.items():
+    duplicates = [" = ".join(paths) for paths in report.duplicates]
+    near_copies = [" ~ ".join(paths) for paths in report.near_copies]
+    for title, lines in {"Problems": report.problems, "Duplicates": duplicates, "Near-copies": near_copies}.items():
         print(f"{title}: {len(lines) or 'none'}", *lines, sep="\n  ")
     for shortcut in report.shortcuts:
         finding = "PREDICTS the label, so a model may learn it" if shortcut.predicts else "no sign of a shortcut"
@@ -133,12 +120,16 @@ def show_predictions(report: "PredictionReport") -> None:
     lines = []
     for one in predictions:
         likeliest = sorted(classes, key=lambda name: -one.probabilities[name])[:_CLASSES_SHOWN]
-        chances = ", ".join(f"{name} {percent(one.probabilities[name])}%" for name in likeliest)
+        probabilities = ", ".join(f"{name} {percent(one.probabilities[name])}%" for name in likeliest)
         answer = f"unsure: {one.unsure}" if one.unsure else one.predicted
-        lines.append([one.path, *[one.label or ""] * bool(metrics), answer, chances, one.explanation or ""])
-    print_table(["image", *["label"] * bool(metrics), "answer", "probabilities", "maps" * bool(lines[0][-1])], lines)
+        lines.append([one.path, one.label or "", answer, probabilities, one.explanation or ""])
+    header = ["image", "label", "answer", "probabilities", "maps" if predictions[0].explanation else ""]
+    if not metrics:  # no image has a label
+        for line in (header, *lines):
+            del line[1]
+    print_table(header, lines)
     if metrics:
-        shown = {name: f"{percent(value)}{'%' * (value is not None)}" for name, value in metrics.items()}
+        shown = {name: percent(value) if value is None else f"{percent(value)}%" for name, value in metrics.items()}
         print(
             f"\nAgainst the labels: accuracy {shown['accuracy']}, balanced accuracy {shown['balanced_accuracy']}, "
             f"macro F1 {shown['macro_f1']}. Sure of {shown['coverage']}, with accuracy {shown['covered_accuracy']}."

@@ -27,7 +27,7 @@ def find_shortcuts(pictures: Sequence[Picture], data: Labelled) -> list[Shortcut
     """`data` holds the same pictures, in the same order."""
     sizes = np.array([(*picture.size, picture.size[0] / picture.size[1]) for picture in pictures])
     thumbnails = np.stack([picture.thumbnail for picture in pictures])
-    edges = [np.rot90(thumbnails, turn, axes=(1, 2))[:, :_BORDER] for turn in range(4)]
+    edges = [np.rot90(thumbnails, turns, axes=(1, 2))[:, :_BORDER] for turns in range(4)]
     borders = np.stack([summary(edge, axis=(1, 2)) for edge in edges for summary in (np.mean, np.std, np.max)], axis=1)
     return [_test("size", sizes, data), _test("borders", borders, data)]
 
@@ -42,6 +42,6 @@ def _test(clue: str, features: np.ndarray, data: Labelled) -> Shortcut:
     weights = 1 / np.bincount(data.labels)[data.labels] / data.n_classes
     score = float(weights @ (predicted == data.labels))
     shuffle = np.random.RandomState(0).permutation
-    luckier = sum(weights @ (shuffle(predicted) == data.labels) >= score - 1e-12 for _ in range(_SHUFFLES))
-    p = float(luckier + 1) / (_SHUFFLES + 1)
+    as_good = sum(weights @ (shuffle(predicted) == data.labels) >= score - 1e-12 for _ in range(_SHUFFLES))
+    p = float(as_good + 1) / (_SHUFFLES + 1)
     return Shortcut(clue, score, 1 / data.n_classes, p, predicts=p < 0.01)

@@ -46,10 +46,11 @@ def assemble(
     if keep_split:
         if "train" not in splits or not held_out.any():
             raise BenchError("--protocol given needs train/ and test/ folders, or a manifest's split column.")
-        problems += _split_problems(pictures, groups, held_out, keep)
+        problems += _drop_leaks(pictures, groups, held_out, keep)
     elif splits:
         notes.append(f"Pooled the splits ({', '.join(sorted(splits))}); --protocol given keeps them.")
-    problems += _small_classes(pictures, groups, keep & ~held_out if keep_split else keep.copy(), keep, min_groups)
+    trainable = keep & ~held_out if keep_split else keep
+    problems += _drop_small_classes(pictures, groups, trainable, keep, min_groups)
 
     listed = "".join(f"\n  {problem}" for problem in problems)
     kept = [picture for picture, wanted in zip(pictures, keep, strict=True) if wanted]
@@ -57,10 +58,8 @@ def assemble(
     if len(classes) < 2:
         raise BenchError(f"{scan.source} has {len(classes)} usable class(es), and needs at least two.{listed}")
     if problems and not skip_bad:
-        raise BenchError(
-            f"{scan.source} has {len(problems)} problem(s):{listed}\n"
-            "Mend them, or add --skip-bad to go on without these images."
-        )
+        advice = "Mend them, or add --skip-bad to go on without these images."
+        raise BenchError(f"{scan.source} has {len(problems)} problem(s):{listed}\n{advice}")
     identity = digest([(picture.id, picture.label) for picture in kept])
     card = next((card for card in shipped_cards() if identity == card.digest or scan.source == card.source), None)
     return Dataset(
@@ -75,6 +74,18 @@ def assemble(
     )
 
 
+def number_groups(pictures: Sequence[Picture], copies: Iterable[list[int]]) -> np.ndarray:
+    """A number for each picture's group, in the order of the pictures, so that names leave no trace."""
+    sharing: dict[tuple[str, str], list[int]] = {}
+    for index, picture in enumerate(pictures):
+        for link in (("file", picture.file_id), *(("patient", name) for name in picture.patients)):
+            sharing.setdefault(link, []).append(index)
+    first_member = np.arange(len(pictures))
+    for members in merge_overlapping([*sharing.values(), *copies]):
+        first_member[members] = members[0]
+    return np.unique(first_member, return_inverse=True)[1]
+
+
 def _refuse_twin_spellings(labels: set[str]) -> None:
     seen: dict[str, str] = {}
     for label in sorted(labels):
@@ -82,7 +93,7 @@ def _refuse_twin_spellings(labels: set[str]) -> None:
             raise BenchError(f"The classes {twin!r} and {label!r} differ only in case. Spell them alike, or apart.")
 
 
-def _split_problems(pictures: list[Picture], groups: np.ndarray, held_out: np.ndarray, keep: np.ndarray) -> list[str]:
+def _drop_leaks(pictures: list[Picture], groups: np.ndarray, held_out: np.ndarray, keep: np.ndarray) -> list[str]:
     """Clears `keep` for the training images that would leak into a given test split."""
     problems = []
     for index, (picture, leaks) in enumerate(zip(pictures, np.isin(groups, groups[held_out]), strict=True)):
@@ -96,7 +107,7 @@ def _split_problems(pictures: list[Picture], groups: np.ndarray, held_out: np.nd
     return problems
 
 
-def _small_classes(
+def _drop_small_classes(
     pictures: list[Picture], groups: np.ndarray, counted: np.ndarray, keep: np.ndarray, least: int
 ) -> list[str]:
     """Clears `keep` for classes with fewer than `least` groups among the `counted` images."""
@@ -111,24 +122,9 @@ def _small_classes(
 
 
 def _labelled(pictures: list[Picture], classes: list[str], groups: np.ndarray) -> Labelled:
-    images = Images(
-        tuple(picture.id for picture in pictures),
-        tuple(digest_bytes(picture.pixels.tobytes()) for picture in pictures),
-        tuple(picture.pixels for picture in pictures),
-        max(len(picture.pixels) for picture in pictures),
-    )
+    pixels = tuple(picture.pixels for picture in pictures)
+    keys = tuple(digest_bytes(one.tobytes()) for one in pixels)
+    images = Images(tuple(picture.id for picture in pictures), keys, pixels, channels=max(map(len, pixels)))
     _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
     renumbered = np.argsort(np.argsort(first))[inverse]  # as if the images left out had never been there
     return Labelled(images, np.array([classes.index(p.label) for p in pictures]), renumbered, len(classes))
-
-
-def number_groups(pictures: Sequence[Picture], copies: Iterable[list[int]]) -> np.ndarray:
-    """A number for each picture's group, in the order of the pictures, so that names leave no trace."""
-    sharing: dict[tuple[str, str], list[int]] = {}
-    for index, picture in enumerate(pictures):
-        for link in (("file", picture.file_id), *(("patient", name) for name in picture.patients)):
-            sharing.setdefault(link, []).append(index)
-    first_member = np.arange(len(pictures))
-    for members in merge_overlapping([*sharing.values(), *copies]):
-        first_member[members] = members[0]
-    return np.unique(first_member, return_inverse=True)[1]

@@ -31,12 +31,8 @@ class Images:
         return np.stack([np.broadcast_to(one, (self.channels, *one.shape[1:])) for one in self.pictures])
 
     def take(self, indices: Indices) -> "Images":
-        return Images(
-            tuple(self.ids[i] for i in indices),
-            tuple(self.keys[i] for i in indices),
-            tuple(self.pictures[i] for i in indices),
-            self.channels,
-        )
+        ids, keys = tuple(self.ids[i] for i in indices), tuple(self.keys[i] for i in indices)
+        return Images(ids, keys, tuple(self.pictures[i] for i in indices), self.channels)
 
     def batches(self, size: int) -> Iterator["Images"]:
         return (self.take(range(len(self))[start : start + size]) for start in range(0, len(self), size))

@@ -53,7 +53,7 @@ def read_queries(entries: list[Entry], side: int, channels: int, *, skip_bad: bo
     files, problems = open_entries(entries, side)
     if problems and not (skip_bad and files):
         listed = "".join(f"\n  {problem}" for problem in problems)
-        advice = "\nMend them, or add --skip-bad to go on without them." * bool(files)
+        advice = "\nMend them, or add --skip-bad to go on without them." if files else ""
         raise BenchError(f"{len(problems)} image(s) cannot be read:{listed}{advice}")
     pictures = tuple(_grey(file.pixels) if len(file.pixels) > channels else file.pixels for file in files)
     # Views are seeded by the id, and an answer must not depend on a file's format or headers.

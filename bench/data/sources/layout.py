@@ -46,7 +46,7 @@ def list_tree(files: Mapping[str, Callable[[], bytes]], *, need_labels: bool = T
     folders = {p: list(PurePosixPath(p).parts[:-1]) for p in sorted(set(paths) - set(documents))}
     by_name = {path: label for path in folders if (label := label_in_name(PurePosixPath(path).name))}
     try:
-        splits = _peel(folders)
+        splits = _strip_outer_folders(folders)
         in_class_folders = any(folders.values())
         if in_class_folders and len(by_name) == len(folders):
             _refuse_two_readings({(name, parts[0]) for path, name in by_name.items() if (parts := folders[path])})
@@ -74,7 +74,7 @@ def _refuse_two_readings(names_in_folders: set[tuple[str, str]]) -> None:
         )
 
 
-def _peel(folders: dict[str, list[str]]) -> dict[str, str | None]:
+def _strip_outer_folders(folders: dict[str, list[str]]) -> dict[str, str | None]:
     """Strip the wrapping and split folders above the classes, and give each path's split."""
     splits: dict[str, str | None] = {}
     while nested := {path: parts for path, parts in folders.items() if parts}:
@@ -82,11 +82,10 @@ def _peel(folders: dict[str, list[str]]) -> dict[str, str | None]:
         if all(map(split_named, tops)):
             splits |= {path: split_named(parts[0]) for path, parts in nested.items()}
         elif len(tops) > 1 or len(nested) < len(folders):
-            holders = sorted({p[0] for p in nested.values() if len(p) > 1 and split_named(p[0])})
-            if holders:
+            if split_folders := sorted({p[0] for p in nested.values() if len(p) > 1 and split_named(p[0])}):
                 others = ", ".join(sorted(top for top in tops if not split_named(top)))
                 raise BenchError(
-                    f"{holders[0]}/ looks like a split, but beside it lies {others}. "
+                    f"{split_folders[0]}/ looks like a split, but beside it lies {others}. "
                     "Name split folders train, val and test, and move the others away."
                 )
             break

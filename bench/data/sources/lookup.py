@@ -38,6 +38,6 @@ def list_source(source: str, cache: CacheFolders, *, need_labels: bool = True) -
     else:
         raise BenchError(f"{source} is not a dataset. {forms}")
     if not listing.entries:
-        raise BenchError(f"{source} holds no images.{f' {forms}' * need_labels}")
+        raise BenchError(f"{source} holds no images. {forms}" if need_labels else f"{source} holds no images.")
     check_count(len(listing.entries))
     return listing

@@ -31,25 +31,27 @@ _HEADER_WITHIN_LINES = 30
 
 
 def list_manifest(manifest: Path, *, need_labels: bool = True) -> Listing:
+    required: list[tuple[str, ...]] = [("path", "label")]
+    if not need_labels:
+        required.append(("path",))
     try:
         text = read_file(manifest).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise BenchError(f"{manifest} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
     try:
-        return _listing(text, manifest.parent, [("path", "label")] + [("path",)] * (not need_labels))
+        return _listing(text, manifest.parent, required)
     except (ValueError, csv.Error) as error:
         raise BenchError(f"{manifest}: {error}.") from error
 
 
-def _listing(text: str, folder: Path, headers: list[tuple[str, ...]]) -> Listing:
+def _listing(text: str, folder: Path, required: list[tuple[str, ...]]) -> Listing:
     """Each of `headers` is a set of columns that would do, the best first."""
-    for needed, delimiter in itertools.product(headers, ",;\t|"):
+    for needed, delimiter in itertools.product(required, ",;\t|"):
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+        columns: dict[str, int] = {}
         for header in reader:
             if (columns := _columns(header, needed)) or reader.line_num > _HEADER_WITHIN_LINES:
                 break
-        else:
-            continue
         if not columns:
             continue
         entries = []
@@ -68,12 +70,10 @@ def _listing(text: str, folder: Path, headers: list[tuple[str, ...]]) -> Listing
 def _columns(row: list[str], needed: tuple[str, ...]) -> dict[str, int]:
     """Where each known column is; nothing if this row is not the header."""
     cells = [re.sub(r"[\W_]", "", cell.casefold()) for cell in row]
-    columns = {
-        column: cells.index(header)
-        for column, headers in _HEADERS.items()
-        for header in reversed(headers)
-        if header in cells
-    }
+    columns = {}
+    for column, headers in _HEADERS.items():
+        if present := [header for header in headers if header in cells]:
+            columns[column] = cells.index(present[0])
     if not set(needed) <= columns.keys():
         return {}
     if twice := [cells[at] for at in columns.values() if cells.count(cells[at]) > 1]:
@@ -88,21 +88,16 @@ def _entry(row: list[str], width: int, columns: dict[str, int], folder: Path) ->
     if any(cell.strip() for cell in row[width:]):
         raise ValueError("has more cells than the header; quote cells that hold the separator")
     cells = {name: row[at].strip() for name, at in columns.items() if at < len(row)}
-    path = cells.get("path", "").replace("\\", "/")
+    path, label, patient = cells.get("path", "").replace("\\", "/"), cells.get("label", ""), cells.get("patient", "")
     if not path:
         raise ValueError("has no path")
-    if any("\n" in cell for cell in (path, cells.get("label", ""), cells.get("patient", ""))):
+    if any("\n" in cell for cell in (path, label, patient)):
         raise ValueError("ends a cell that spans several lines; look above it for a stray quote")
     if PureWindowsPath(path).drive and os.name != "nt" and not (folder / path).exists():
         raise ValueError(f"has {cells['path']}, a path on another computer; make it relative to the manifest")
-    return Entry(
-        path,
-        partial(read_file, folder / user_path(path)),
-        tidy(cells.get("label", "")) or None,
-        split_named(cells.get("split", "")),
-        tidy(cells.get("patient", "")) or None,
-        _box([cells.get(corner, "") for corner in _CORNERS]),
-    )
+    read, split = partial(read_file, folder / user_path(path)), split_named(cells.get("split", ""))
+    box = _box([cells.get(corner, "") for corner in _CORNERS])
+    return Entry(path, read, tidy(label) or None, split, tidy(patient) or None, box)
 
 
 def _box(cells: list[str]) -> Box | None:

@@ -32,13 +32,8 @@ DESIGNS = {
 
 
 def list_phantoms(per_class: int = 30) -> Listing:
-    return Listing(
-        [
-            Entry(f"{name}.{number}.bmp", partial(_file, name, number), name)
-            for name in DESIGNS
-            for number in range(per_class)
-        ]
-    )
+    images = [(name, number) for name in DESIGNS for number in range(per_class)]
+    return Listing([Entry(f"{name}.{number}.bmp", partial(_file, name, number), name) for name, number in images])
 
 
 def phantom(name: str, number: int) -> Image.Image:
