@@ -7,10 +7,12 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 
 
 def say(message: str) -> None:
+    """Prints a note to standard error."""
     console.print(message)
 
 
 def duration(seconds: float) -> str:
+    """Returns a length of time as text, in seconds, minutes or hours."""
     if seconds < 90:
         return f"{seconds:.0f} s"
     if seconds < 90 * 60:

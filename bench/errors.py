@@ -1,4 +1,4 @@
-"""The one error that users are meant to see."""
+"""The one error that users are meant to see, and helpers that turn other failures into it."""
 
 import contextlib
 import errno
@@ -22,6 +22,7 @@ class BenchError(Exception):
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> BenchError:
+    """Returns the error for an unknown name. It suggests the closest choice, and lists them all."""
     choices = list(choices)
     close = get_close_matches(name, choices, n=1)
     hint = f" Did you mean {close[0]}?" if close else ""
@@ -29,7 +30,7 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> BenchError:
 
 
 def explain(error: "ValidationError") -> str:
-    """Pydantic's first complaints, as one line."""
+    """Returns the first three of Pydantic's complaints, as one line."""
     complaints = []
     for item in error.errors()[:3]:
         place, message = ".".join(map(str, item["loc"])), item["msg"].removeprefix("Value error, ")
@@ -38,7 +39,7 @@ def explain(error: "ValidationError") -> str:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Whether this is any library's way of saying that the machine or the GPU has no memory left."""
+    """Tells whether an error, from any library, means that the machine or the GPU has no memory left."""
     if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
         return True
     if isinstance(error, OSError):
@@ -48,7 +49,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 @contextlib.contextmanager
 def if_out_of_memory(message: str) -> Iterator[None]:
-    """Turns running out of memory into a BenchError with this message. Also a decorator."""
+    """Turns running out of memory into a BenchError with this message. It also works as a decorator."""
     try:
         yield
     except Exception as error:

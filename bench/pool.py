@@ -1,4 +1,4 @@
-"""Work that other cores do while this one goes on."""
+"""Computing results ahead of time, in other processes."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +12,10 @@ _WORTH_A_POOL = 16
 
 @contextlib.contextmanager
 def prefetch(function: Callable[[T], U], items: Sequence[T]) -> Iterator[Callable[[T], U]]:
-    """Gives `function`, whose answers for these very objects, if they are many, are already being computed."""
+    """Yields a stand-in for `function`, whose results for `items` are already being computed in other processes.
+
+    Items are matched by identity. With only a few items, it yields `function` itself.
+    """
     if len(items) < _WORTH_A_POOL:
         yield function
         return

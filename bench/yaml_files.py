@@ -13,7 +13,7 @@ _MAX_DEPTH = 20
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses what PyYAML would read wrongly or for ever: a key given twice, deep nesting, and runaway aliases."""
+    """A loader that refuses what PyYAML would read wrongly or for ever: repeated keys, deep nesting, alias loops."""
 
     def __init__(self, text: bytes) -> None:
         super().__init__(text)
@@ -61,7 +61,7 @@ def _refuse_repeated_keys(mapping: yaml.MappingNode) -> None:
 
 
 def read_yaml(path: Path, kind: str) -> Any:
-    """The file's content. `kind` says what the file is, in messages."""
+    """Returns a YAML file's parsed content. `kind` is what error messages call the file."""
     try:
         with path.open("rb") as file:
             text = file.read(_MAX_BYTES + 1)

@@ -1,1 +1,1 @@
-"""One typed function for each command."""
+"""The Python API: one typed function for each command."""

@@ -1,4 +1,4 @@
-"""`check`."""
+"""`check`, which inspects a dataset before any training."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ _COPIES_SHOWN = 20
 
 @dataclass(frozen=True)
 class CheckReport:
+    """What `check` found: images per class, sizes, problems, copies and shortcuts, and the contact sheet's path."""
+
     classes: dict[str, int]
     sizes: dict[str, int]
     """Images by `width×height`, commonest first."""
@@ -32,7 +34,11 @@ class CheckReport:
 
 
 def check(data: str | Path | None = None, *, protocol: str = "cv10", out: str | Path | None = None) -> CheckReport:
-    """Look a dataset over, and draw its contact sheet."""
+    """Inspects a dataset for unusable files, copies and shortcuts, and returns what it found.
+
+    `data` is a folder, a zip, a manifest or a shipped dataset's name. `protocol` sets how large a class must be. A
+    contact sheet is written to `out`, or else to the workspace.
+    """
     workspace, chosen = Workspace.from_environment(), protocol_named(protocol)
     sheet = user_path(out) if out else workspace.folder / "contact-sheet.png"
     if out:

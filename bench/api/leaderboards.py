@@ -1,4 +1,4 @@
-"""`leaderboard`."""
+"""`leaderboard`, which ranks the complete runs and writes the ranking to a folder."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,13 +16,18 @@ from bench.workspace import Workspace
 
 @dataclass(frozen=True)
 class Leaderboard:
+    """A written leaderboard: its dataset's name, the path of its main page, and its rankings."""
+
     dataset: str
     page: Path
     tables: list[Table]
 
 
 def leaderboard(out: str | Path = "leaderboard", *, dataset: str | None = None) -> Leaderboard:
-    """Add the workspace's complete runs to the folder's results, and write its pages from all of them."""
+    """Adds the workspace's complete runs to the folder `out`, rewrites its pages, and returns the rankings.
+
+    `dataset` names the dataset to rank, if the workspace has several.
+    """
     workspace, folder = Workspace.from_environment(), user_path(out)
     check_destination(folder)
     store = Store(workspace, folder / "results")
@@ -46,6 +51,7 @@ def leaderboard(out: str | Path = "leaderboard", *, dataset: str | None = None) 
 
 
 def _choose_dataset(published: set[str], own: set[str], wanted: str | None, folder: Path) -> str:
+    """Returns the one dataset to rank, given the datasets of the folder and of the workspace."""
     if len(published | ({wanted} if wanted else set())) > 1:
         held = ", ".join(sorted(published))
         raise BenchError(f"A leaderboard is of one dataset, and {folder} holds {held}. Give another --out.")

@@ -43,16 +43,19 @@ _RELOAD_CHECKED_ON = 8
 
 @dataclass(frozen=True)
 class Saved:
+    """A saved model's folder, and the description that is stored in it."""
+
     folder: Path
     description: Description
 
 
 @if_out_of_memory("The fit ran out of memory. Lower batch_size or image_size with --set.")
 def fit(method: str | None = None, out: str | Path = "model", *, row: str | None = None, **options: Any) -> Saved:
-    """Cross-validate a method unless that is done, then tune and train it on all the images, and save it.
+    """Tunes and trains a method on all the images, saves the model in the new folder `out`, and returns it as `Saved`.
 
-    `row` names a row of the workspace or of `./leaderboard`, in place of `method`; with it, `method` only says where
-    the row's file now lies. `options` are those of `run`.
+    The method is cross-validated first, unless that is already done. `row` names a row of the workspace or of
+    `./leaderboard`, in place of `method`; with it, `method` only says where the row's file now lies. `options` are
+    those of `run`.
     """
     if not (method or row) or (method and row and ".py:" not in method):
         raise BenchError("Give either --method NAME, or --from ROW for a row of the workspace or the leaderboard.")
@@ -87,7 +90,11 @@ def enroll(
     device: str | None = None,
     trust_code: bool = False,
 ) -> Saved:
-    """Write a new model that also knows `label`, from these images and no training. It decides by class means."""
+    """Saves a copy of `model` that also knows the class `label`, from the images in `inputs`, and returns it.
+
+    Nothing is trained: the new model classifies by the nearest class mean. Its folder is `out`, or else MODEL-LABEL.
+    The other arguments are those of `predict`.
+    """
     if not (label := tidy(label)) or not label.isprintable():
         raise BenchError("--label needs a name, in printable characters.")
     source = user_path(model)
@@ -100,6 +107,7 @@ def enroll(
 
 
 def _plan_of_row(workspace: Workspace, name: str, method: str | None, options: dict[str, Any]) -> Plan:
+    """Returns the plan that repeats a row's run, with `options` overriding the row's own."""
     stored = [*Store(workspace, _PUBLISHED).all(), *Store(workspace).all()]
     results = {result.id: result for result in stored if not result.missing}
     if not results:
@@ -122,7 +130,7 @@ def _plan_of_row(workspace: Workspace, name: str, method: str | None, options: d
 
 
 def _method_of(workspace: Workspace, spec: Spec) -> str:
-    """What `--method` must say, in this working folder, to mean the row's method."""
+    """Returns the value of `--method` that means the row's method in this working folder."""
     if ".py:" not in spec.method:
         return spec.method
     name, _, class_name = spec.method.rpartition(":")
@@ -132,6 +140,7 @@ def _method_of(workspace: Workspace, spec: Spec) -> str:
 
 
 def _options_of(spec: Spec) -> dict[str, Any]:
+    """Returns the options of `run` that repeat this run."""
     card = card_named(spec.data.name)
     shared = spec.model_dump(include={"aug", "protocol", "budget", "seed", "split_seed", "skip_bad"})
     return shared | {
@@ -144,7 +153,7 @@ def _options_of(spec: Spec) -> dict[str, Any]:
 
 
 def _train_on_all_images(plan: Plan, result: Result, scratch: Path) -> tuple[Predictor, str]:
-    """With the device that it is on."""
+    """Returns a predictor that is trained on all the images, and the device that it is on."""
     data = plan.dataset.labelled
     whole = replace(plan, splits=[(np.arange(len(data)), np.arange(0))], folds=[0])
     schedule = preflight(replace(whole, request=replace(plan.request, ray=None)), 1)
@@ -155,6 +164,7 @@ def _train_on_all_images(plan: Plan, result: Result, scratch: Path) -> tuple[Pre
 
 
 def _check_reload(folder: Path, predictor: Predictor, plan: Plan, device: str) -> None:
+    """Reloads the saved model, and fails if it scores a few images differently."""
     images = next(plan.dataset.labelled.images.batches(_RELOAD_CHECKED_ON))
     with _blaming_own_method(plan):
         reloaded = read_model(folder, device=device, trust_code=True)
@@ -169,6 +179,7 @@ def _scores(predictor: Predictor, images: Images) -> np.ndarray:
 
 @contextlib.contextmanager
 def _blaming_own_method(plan: Plan) -> Iterator[None]:
+    """Turns a failure to save or reload a user's own method into an error that says what the method needs."""
     try:
         yield
     except (BenchError, OSError):
@@ -183,7 +194,7 @@ def _blaming_own_method(plan: Plan) -> Iterator[None]:
 
 
 def _check_free(workspace: Workspace, folder: Path) -> None:
-    """Before any work, that the folder is new and that it can be made."""
+    """Fails, before any work is done, unless the folder is new or empty and can be made."""
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise BenchError(f"{folder} exists already. Give another --out, or remove it.")
     if any(place.is_relative_to(folder.resolve()) for place in (Path.cwd(), workspace.folder)):
@@ -194,6 +205,7 @@ def _check_free(workspace: Workspace, folder: Path) -> None:
 def _save(
     folder: Path, predictor: Predictor, files: Mapping[str, bytes], check: Callable[[Path], None] = lambda staged: None
 ) -> Saved:
+    """Writes the model to a temporary folder, calls `check` on that, and moves it into place."""
     from bench.tracking.pyfunc import mlflow_files
 
     staged = _staging(folder)
@@ -209,6 +221,7 @@ def _save(
 
 
 def _staging(folder: Path) -> Path:
+    """Makes and returns a hidden temporary folder beside this one."""
     staged = folder.resolve().parent / f".{uuid.uuid4().hex}.partial"
     staged.mkdir(parents=True)
     return staged

@@ -29,6 +29,8 @@ NO_MEMORY = "The model ran out of memory. Give fewer images at a time or, on a G
 
 @dataclass(frozen=True)
 class Prediction(Answer):
+    """A model's answer for one image, with the image's path and label."""
+
     path: str
     label: str | None
     """What the input says, if that is one of the model's classes."""
@@ -38,12 +40,15 @@ class Prediction(Answer):
 
 @dataclass(frozen=True)
 class PredictionReport:
+    """What `predict` returns: a prediction for each image, metrics if any is labelled, and notes."""
+
     predictions: list[Prediction]
     metrics: Metrics | None
     """Over the labelled images, with the `coverage` of those not unsure and their `covered_accuracy`."""
     notes: list[str]
 
     def to_csv(self, path: str | Path) -> None:
+        """Writes the predictions to a CSV file, one row for each image."""
         lines = [{"path": one.path, "label": one.label, **one.cells()} for one in self.predictions]
         table = for_spreadsheets(list(lines[0]), [list(line.values()) for line in lines])
         Workspace.from_environment().write_output(user_path(path), table, "--csv")
@@ -59,7 +64,12 @@ def predict(
     device: str | None = None,
     trust_code: bool = False,
 ) -> PredictionReport:
-    """Classify image files, folders, zips or manifests. `explain` is a folder for activation maps."""
+    """Classifies images with the model saved in the folder `model`, and returns the predictions.
+
+    `inputs` are image files, folders, zips or manifests. An answer below `min_confidence` is marked unsure. `explain`
+    is a folder for activation maps. `skip_bad` leaves out unreadable images. `trust_code` allows a model of someone's
+    own method, which runs its code.
+    """
     with contextlib.redirect_stdout(sys.stderr):
         predictor, queries = open_model_and_images(model, inputs, skip_bad, device, trust_code)
         answers = predictor.answers(queries.images, min_confidence)
@@ -79,6 +89,7 @@ def predict(
 def open_model_and_images(
     model: str | Path, inputs: Sequence[str | Path], skip_bad: bool, device: str | None, trust_code: bool
 ) -> tuple[Predictor, Queries]:
+    """Loads a saved model, and returns it with the inputs decoded at its image size."""
     entries = list_inputs(inputs, Workspace.from_environment().cache)
     predictor = read_model(user_path(model), device=choose_devices(device)[0], trust_code=trust_code)
     queries = read_queries(entries, predictor.description.side, predictor.description.channels, skip_bad=skip_bad)
@@ -88,10 +99,12 @@ def open_model_and_images(
 
 
 def as_file_name(text: str) -> str:
+    """Returns the text made safe for a file name, and cut to 50 characters."""
     return re.sub(r"[^\w.-]+", "-", text)[:50]
 
 
 def _write_maps(predictor: Predictor, queries: Queries, answers: list[Answer], folder: Path) -> list[str | None]:
+    """Draws each image's activation maps in the folder, and returns their paths."""
     from bench.models.explanation import explanation
 
     workspace, images = Workspace.from_environment(), queries.images
@@ -104,7 +117,7 @@ def _write_maps(predictor: Predictor, queries: Queries, answers: list[Answer], f
 
 
 def _label_of(entry: Entry) -> str:
-    """Its label, or else its folder's name, for a class's folder that was given alone."""
+    """Returns the entry's label or else its folder's name, since one class's folder may be given alone."""
     return entry.label or tidy(Path(entry.path).parent.name)
 
 
@@ -119,6 +132,7 @@ def _metrics(labelled: list[Prediction], classes: list[str]) -> Metrics:
 
 
 def _metric_notes(predictor: Predictor, queries: Queries, labelled: dict[str, Prediction]) -> list[str]:
+    """Returns warnings about images that the metrics leave out, or that the model was trained on."""
     notes = []
     if labelled and (left_out := len(queries.entries) - len(labelled)):
         reason = "that repeat another, or lack a label among the model's classes"

@@ -1,4 +1,4 @@
-"""The commands that read a workspace's results, or add to them."""
+"""`status`, `import_results` and `ui`, which read a workspace's results or add to them."""
 
 import webbrowser
 from dataclasses import dataclass
@@ -18,12 +18,14 @@ from bench.workspace import Workspace
 
 @dataclass(frozen=True)
 class ImportReport:
+    """The runs that `import_results` read, and how many of their folds were new to the workspace."""
+
     results: list[Result]
     new_folds: int
 
 
 def status() -> list[Result]:
-    """Every run with a finished fold. A result's `missing` lists its other folds."""
+    """Returns every run in the workspace that has a finished fold. A result's `missing` lists its other folds."""
     return sorted(
         Store(Workspace.from_environment()).all(),
         key=lambda r: (r.spec.data.name, r.spec.protocol, r.spec.name, r.spec.budget, r.spec.split_seed, r.spec.seed),
@@ -31,7 +33,10 @@ def status() -> list[Result]:
 
 
 def import_results(*sources: str | Path, track: bool = True) -> ImportReport:
-    """Add results from files, folders, workspaces or MLflow URIs. If any is unsound, none is added."""
+    """Adds results to the workspace from files, folders, workspaces or MLflow URIs, and returns what was read.
+
+    If any is invalid, none is added. With `track`, they are also logged to MLflow.
+    """
     if not sources:
         raise BenchError("Give at least one result file, folder, workspace or MLflow URI.")
     found, refusals = [], []
@@ -57,7 +62,10 @@ def import_results(*sources: str | Path, track: bool = True) -> ImportReport:
 
 
 def ui(*, port: int = 5000, browser: bool = True) -> None:
-    """Serve MLflow on the workspace until interrupted. With a tracking server set, only point to it."""
+    """Serves MLflow for the workspace on `port` until interrupted, and opens it if `browser` is set.
+
+    If a tracking server is set, it only prints that server's address.
+    """
     from bench.tracking.server import latest_runs_page, serving
 
     workspace = Workspace.from_environment()

@@ -1,4 +1,4 @@
-"""`compare` and `export`."""
+"""`compare` and `export`, which work on named rows of the workspace."""
 
 from pathlib import Path
 
@@ -15,13 +15,16 @@ from bench.workspace import Workspace
 
 
 def compare(one: str, other: str) -> Comparison:
-    """Two rows of the workspace, by the tests that suit their protocol."""
+    """Compares two named rows of the workspace by the tests that suit their protocol, and returns the outcome."""
     rows = rows_of(Store(Workspace.from_environment()).all())
     return compare_rows(find_row(rows, one), find_row(rows, other))
 
 
 def export(name: str, out: str | Path = "predictions.csv", *, data: str | Path | None = None) -> Path:
-    """A row's predictions beside their files' paths. Results hold no paths, so this reads the images."""
+    """Writes the named row's predictions to the CSV file `out`, beside their images' paths, and returns its path.
+
+    Results hold no paths, so this reads the images from `data`.
+    """
     workspace = Workspace.from_environment()
     row, source, out = find_row(rows_of(Store(workspace).all()), name), chosen_source(data), user_path(out)
     if out.resolve() == user_path(source).resolve():

@@ -1,4 +1,4 @@
-"""`run`, and the commands made of several runs of one method."""
+"""`run`, `dry_run` and `learning_curve`, and the steps of a run that other commands share."""
 
 import contextlib
 import functools
@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 
 def request_of(*args: Any, **options: Any) -> Request:
+    """Returns the request that these arguments of `run` describe. An invalid one raises BenchError."""
     try:
         return Request(*args, **options)
     except ValidationError as error:
@@ -46,18 +47,27 @@ def _with_signature_of(request: Callable[P, Request]) -> Callable[[Callable[[Req
 
 @_with_signature_of(Request)
 def run(request: Request) -> Result:
-    """Tune, train and test the folds that the workspace lacks, and give the run's result."""
+    """Tunes, trains and tests a method on the folds that the workspace lacks, and returns the run's result.
+
+    The arguments mirror the options of `bench run`.
+    """
     return run_request(Workspace.from_environment(), request)
 
 
 @_with_signature_of(Request)
 def dry_run(request: Request) -> Spec:
-    """Check a run and show its plan and estimated time, without training."""
+    """Checks a run and prints its plan and estimated time, without training.
+
+    It takes the arguments of `run`, and returns the run's specification.
+    """
     return dry_run_request(Workspace.from_environment(), request)
 
 
 def learning_curve(shares: Sequence[float], **options: Any) -> list[Result]:
-    """A run on each share of the training images, tested on the same folds. `options` are those of `run`."""
+    """Runs a method on each share of the training images, and returns the results, smallest share first.
+
+    All are tested on the same folds. `options` are those of `run`.
+    """
     if not len(shares) or not all(0 < share <= 1 for share in shares):
         raise BenchError("--shares takes numbers above 0 and up to 1, such as 0.25,0.5,1.")
     return [run(**options, train_share=share) for share in sorted(set(shares))]
@@ -65,11 +75,13 @@ def learning_curve(shares: Sequence[float], **options: Any) -> list[Result]:
 
 @if_out_of_memory("The run ran out of memory. Lower image_size with --set, or use fewer images.")
 def run_request(workspace: Workspace, request: Request, scanner: Scanner = scan) -> Result:
+    """Plans and runs a request in this workspace, and returns its result."""
     with contextlib.redirect_stdout(sys.stderr):  # what a method prints is progress too
         return run_plan(plan_and_print(workspace, request, scanner))
 
 
 def run_plan(plan: Plan) -> Result:
+    """Runs a plan's missing folds, logging them to MLflow unless tracking is off, and returns the result."""
     if not plan.request.track:
         return execute(plan, lambda event: None)
     tracker, interrupted = LiveTracker(plan.workspace, plan.spec), True
@@ -82,6 +94,7 @@ def run_plan(plan: Plan) -> Result:
 
 
 def dry_run_request(workspace: Workspace, request: Request, scanner: Scanner = scan) -> Spec:
+    """Prints a request's plan and estimated time, and returns the run's specification."""
     from bench.runner.preflight import preflight
 
     plan = plan_and_print(workspace, request, scanner)
@@ -91,6 +104,7 @@ def dry_run_request(workspace: Workspace, request: Request, scanner: Scanner = s
 
 
 def plan_and_print(workspace: Workspace, request: Request, scanner: Scanner = scan) -> Plan:
+    """Returns a request's plan, after printing it with the dataset's notes and problems."""
     plan = make_plan(workspace, request, scanner)
     left_out = (f"Left out: {problem}" for problem in plan.dataset.problems)
     for line in (*plan.dataset.notes, *left_out, describe_plan(plan)):

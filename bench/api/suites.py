@@ -23,12 +23,17 @@ from bench.workspace import Workspace
 
 @dataclass(frozen=True)
 class SuiteReport:
+    """The results of a suite's finished runs, and each failed run with its reason."""
+
     results: list[Result] = field(default_factory=list)
     failures: list[tuple[Request, str]] = field(default_factory=list)
 
 
 def suite(name: str | Path, *, dry_run: bool = False, **options: Any) -> SuiteReport:
-    """Run a shipped suite or a YAML file, past any run that fails. `options` of `run` override the file's."""
+    """Runs a shipped suite or a YAML file, going on past any run that fails, and returns results and failures.
+
+    `options` are those of `run`, and override the file's. With `dry_run`, it only prints the plans.
+    """
     workspace, requests, report = Workspace.from_environment(), read_suite(name, options), SuiteReport()
     scanner = lru_cache(maxsize=1)(scan)  # runs in a row on the same images decode them once
     for number, request in enumerate(requests, 1):
@@ -46,7 +51,7 @@ def suite(name: str | Path, *, dry_run: bool = False, **options: Any) -> SuiteRe
 
 
 def fetch(*names: str, data: str | Path | None = None) -> None:
-    """Put the data and weights of these suites or methods in the cache, for nodes without a network."""
+    """Downloads the data and weights of the named suites or methods to the cache, for machines without a network."""
     from bench.engine.backbones import weight_files
 
     requests = []
@@ -74,7 +79,10 @@ def fetch(*names: str, data: str | Path | None = None) -> None:
 
 
 def demo(*, data: str | Path | None = None) -> Leaderboard:
-    """A small tuned benchmark and its leaderboard. If the dataset cannot be downloaded, it uses phantoms."""
+    """Runs a small tuned benchmark on `data`, and returns its leaderboard.
+
+    If the dataset cannot be downloaded, it uses generated phantoms.
+    """
     workspace, source = Workspace.from_environment(), chosen_source(data)
     if (card := card_of_source(source)) and card.download:
         try:

@@ -1,1 +1,1 @@
-"""Parsing and printing."""
+"""The command line, which parses options, calls the Python API and prints its answers."""

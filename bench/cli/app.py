@@ -223,6 +223,7 @@ app.command()(models.enroll)
 
 
 def main() -> None:
+    """Runs the command line. A user's mistake or a file error becomes a short message and exit status 2."""
     stop_tidily_on_signals()
     keep_freed_memory()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -243,12 +244,13 @@ def main() -> None:
 
 
 def stop_tidily_on_signals() -> None:
+    """Makes SIGTERM act as Ctrl-C does, and keeps either from being lost."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is as tidy as Ctrl-C
     sys.unraisablehook = _repeat_a_lost_interrupt
 
 
 def _repeat_a_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
-    """Python drops an exception that is raised inside a finaliser, and the run would go on."""
+    """Raises an interrupt again if it arrived inside a finaliser, where Python drops exceptions."""
     if isinstance(lost.exc_value, KeyboardInterrupt):
         threading.Timer(0.05, signal.raise_signal, [signal.SIGTERM]).start()  # at once, it would be lost here
     else:

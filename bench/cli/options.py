@@ -34,6 +34,7 @@ Json = Annotated[bool, Option("--json", help="Print only JSON.")]
 
 
 def numbers(text: str, kind: Callable[[str], T], option: str) -> list[T]:
+    """Parses an option's comma-separated numbers, converting each with `kind`."""
     try:
         return [kind(part) for part in text.split(",")]
     except ValueError:
@@ -41,7 +42,7 @@ def numbers(text: str, kind: Callable[[str], T], option: str) -> list[T]:
 
 
 def run_options(given: dict[str, Any]) -> dict[str, Any]:
-    """A command's parsed options, as the arguments of `bench.run`."""
+    """Returns a command's parsed options as keyword arguments for `bench.run`."""
     not_passed_on = ("as_json", "dry_run", "shares", "name", "no_track", "settings")
     options = {name: value for name, value in given.items() if value is not None and value is not False}
     options = {name: value for name, value in options.items() if name not in not_passed_on}

@@ -18,10 +18,12 @@ def print_answer(answer: T, show: Callable[[T], None], as_json: bool) -> None:
 
 
 def print_json(value: object) -> None:
+    """Prints a value as indented JSON. It may hold dataclasses and named tuples."""
     print(json.dumps(_plain(value), indent=1))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Prints the header and the rows in left-aligned columns."""
     lines = [["".join(filter(str.isprintable, str(cell))) for cell in line] for line in (header, *rows)]
     widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
     for line in lines:
@@ -29,7 +31,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def _plain(value: Any) -> Any:
-    """Dataclasses and named tuples become objects with their fields' names."""
+    """Returns the value with its dataclasses and named tuples turned into dictionaries."""
     if dataclasses.is_dataclass(value):
         value = vars(value)
     elif hasattr(value, "_asdict"):
@@ -40,4 +42,5 @@ def _plain(value: Any) -> Any:
 
 
 def _width(text: str) -> int:
+    """Returns the number of terminal columns that the text fills."""
     return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)

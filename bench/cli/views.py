@@ -21,6 +21,7 @@ _CLASSES_SHOWN = 4
 
 
 def show_result(result: Result) -> None:
+    """Prints a run's scores and cost on one line, or the folds that it still lacks."""
     if result.missing:
         print(f"{result.spec.name}: {len(result.folds)} fold(s) finished; missing {_listed(result.missing)}.")
         return
@@ -30,6 +31,7 @@ def show_result(result: Result) -> None:
 
 
 def show_status(results: Sequence[Result]) -> None:
+    """Prints a table of runs, each with its accuracy or its missing folds."""
     if not results:
         print("The workspace has no finished fold. Start with `bench run` or `bench demo`.")
         return
@@ -49,6 +51,7 @@ def show_status(results: Sequence[Result]) -> None:
 
 
 def show_curve(results: Sequence[Result]) -> None:
+    """Prints a learning curve, as a table of accuracy by number of training images."""
     rows = [row for result in results for row in rows_of([result])]
     lines = [[f"{row.train_images:.0f}", percent(row.accuracy), span(accuracy_interval(row))] for row in rows]
     print_table(["training images", "accuracy", "95% interval"], lines)
@@ -56,6 +59,7 @@ def show_curve(results: Sequence[Result]) -> None:
 
 
 def show_leaderboard(board: "Leaderboard") -> None:
+    """Prints each ranking of a leaderboard, and the path of its page."""
     for table in board.tables:
         print(f"\n{board.dataset}, {table.title}")
         lines = []
@@ -70,6 +74,7 @@ def show_leaderboard(board: "Leaderboard") -> None:
 
 
 def show_comparison(comparison: "Comparison") -> None:
+    """Prints two rows' accuracies, their difference, the significance tests and the verdict."""
     from bench.results.comparison import p_text
 
     (one, other), (low, high) = comparison.names, comparison.interval
@@ -86,6 +91,7 @@ def show_comparison(comparison: "Comparison") -> None:
 
 
 def show_check(report: "CheckReport") -> None:
+    """Prints what `bench check` found in a dataset."""
     print_table(["class", "images"], report.classes.items())
     sizes = [f"{size} ({count})" for size, count in report.sizes.items()]
     more = f", and {len(sizes) - _SIZES_SHOWN} more" if len(sizes) > _SIZES_SHOWN else ""
@@ -105,6 +111,7 @@ def show_check(report: "CheckReport") -> None:
 
 
 def show_saved(saved: "Saved") -> None:
+    """Prints where a model was saved, its classes, and what is known of its accuracy."""
     from bench.models.card import decision_note
 
     model = saved.description
@@ -115,6 +122,7 @@ def show_saved(saved: "Saved") -> None:
 
 
 def show_predictions(report: "PredictionReport") -> None:
+    """Prints each image's answer and likeliest classes, and the metrics if any image has a label."""
     predictions, metrics = report.predictions, report.metrics
     classes = list(predictions[0].probabilities)
     lines = []

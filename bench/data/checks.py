@@ -16,6 +16,8 @@ _BORDER = 3
 
 @dataclass(frozen=True)
 class Shortcut:
+    """How well one clue that should be irrelevant, such as an image's size, predicts the label."""
+
     clue: str
     balanced_accuracy: float
     chance: float
@@ -24,7 +26,7 @@ class Shortcut:
 
 
 def find_shortcuts(pictures: Sequence[Picture], data: Labelled) -> list[Shortcut]:
-    """`data` holds the same pictures, in the same order."""
+    """Tests whether size or borders predict the label. `data` holds the same pictures, in the same order."""
     sizes = np.array([(*picture.size, picture.size[0] / picture.size[1]) for picture in pictures])
     thumbnails = np.stack([picture.thumbnail for picture in pictures])
     edges = [np.rot90(thumbnails, turns, axes=(1, 2))[:, :_BORDER] for turns in range(4)]
@@ -33,6 +35,7 @@ def find_shortcuts(pictures: Sequence[Picture], data: Labelled) -> list[Shortcut
 
 
 def _test(clue: str, features: np.ndarray, data: Labelled) -> Shortcut:
+    """Cross-validates a random forest on the features, and compares it with chance by a permutation test."""
     from sklearn.ensemble import RandomForestClassifier
 
     predicted = np.zeros_like(data.labels)

@@ -1,4 +1,4 @@
-"""Near-copies, found on thumbnails."""
+"""Finding near-copies of an image by comparing thumbnails."""
 
 from collections.abc import Iterable, Sequence
 
@@ -14,7 +14,7 @@ _DETAIL_NOISE = 0.1
 
 
 def near_copies(pictures: Sequence[np.ndarray]) -> list[list[int]]:
-    """Sets of thumbnails that are one image, re-encoded or resized."""
+    """Returns the sets of thumbnails, as indices, that show one image re-encoded or resized."""
     if not pictures:
         return []
     thumbnails = np.stack(pictures)
@@ -50,7 +50,7 @@ def merge_overlapping(sets: Iterable[list[int]]) -> list[list[int]]:
 
 
 def _same_picture(one: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Films of two patients can agree in outline, but not at every spot and in their fine detail."""
+    """Tells which of `others` match `one` at every pixel and in fine detail, and not merely in outline."""
     same = np.abs(others.astype(np.int16) - one).max(axis=(1, 2)) <= _LARGEST_DIFFERENCE
     mine, theirs = _detail(one[None]), _detail(others[same])
     energy = ((mine**2).mean(axis=(1, 2)) + (theirs**2).mean(axis=(1, 2))) / 2
@@ -59,6 +59,7 @@ def _same_picture(one: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def _detail(thumbnails: np.ndarray) -> np.ndarray:
+    """Returns each thumbnail's fine detail: what is left after subtracting a 5×5 blur."""
     blurred = thumbnails.astype(np.float32)
     for axis in (1, 2):
         blurred = sliding_window_view(blurred, 5, axis=axis).mean(axis=-1)

@@ -1,4 +1,4 @@
-"""A scan, made ready for a protocol."""
+"""Turning scanned files into a dataset that a protocol can split."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -16,6 +16,8 @@ from bench.hashing import digest, digest_bytes
 
 @dataclass(frozen=True)
 class Dataset:
+    """The usable images of a source, with their labels, groups and paths."""
+
     name: str
     digest: str
     """Of the images' ids and labels."""
@@ -32,7 +34,10 @@ class Dataset:
 def assemble(
     scan: Scan, *, min_groups: int, keep_split: bool = False, group_copies: bool = True, skip_bad: bool = False
 ) -> Dataset:
-    """Raises one error that lists all that is wrong, unless `skip_bad` leaves those images out."""
+    """Returns the dataset of a scan's usable images.
+
+    It raises one error that lists all that is wrong, unless `skip_bad` leaves those images out.
+    """
     pictures, notes, problems = scan.pictures, list(scan.notes), list(scan.problems)
     _refuse_twin_spellings({picture.label for picture in pictures})
     copies = scan.copies if group_copies else []
@@ -75,7 +80,10 @@ def assemble(
 
 
 def number_groups(pictures: Sequence[Picture], copies: Iterable[list[int]]) -> np.ndarray:
-    """A number for each picture's group, in the order of the pictures, so that names leave no trace."""
+    """Returns each picture's group number. Pictures of one file, patient or set of near-copies share a group.
+
+    Groups are numbered in the order of the pictures, so that patients' names leave no trace.
+    """
     sharing: dict[tuple[str, str], list[int]] = {}
     for index, picture in enumerate(pictures):
         for link in (("file", picture.file_id), *(("patient", name) for name in picture.patients)):
@@ -94,7 +102,7 @@ def _refuse_twin_spellings(labels: set[str]) -> None:
 
 
 def _drop_leaks(pictures: list[Picture], groups: np.ndarray, held_out: np.ndarray, keep: np.ndarray) -> list[str]:
-    """Clears `keep` for the training images that would leak into a given test split."""
+    """Clears `keep` for images that leak into the given test split or are in no split, and returns the problems."""
     problems = []
     for index, (picture, leaks) in enumerate(zip(pictures, np.isin(groups, groups[held_out]), strict=True)):
         if held_out[index]:
@@ -110,7 +118,7 @@ def _drop_leaks(pictures: list[Picture], groups: np.ndarray, held_out: np.ndarra
 def _drop_small_classes(
     pictures: list[Picture], groups: np.ndarray, counted: np.ndarray, keep: np.ndarray, least: int
 ) -> list[str]:
-    """Clears `keep` for classes with fewer than `least` groups among the `counted` images."""
+    """Clears `keep` for classes with fewer than `least` groups among the `counted` images, and returns the problems."""
     labels = np.array([picture.label for picture in pictures], dtype=object)
     sizes = Counter(label for label, _ in set(zip(labels[counted], groups[counted], strict=True)))
     small = sorted(label for label in set(labels) if sizes[label] < least)

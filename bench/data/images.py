@@ -1,4 +1,4 @@
-"""The values that methods are handed."""
+"""The images and labels that a method receives."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -27,14 +27,16 @@ class Images:
 
     @cached_property
     def pixels(self) -> np.ndarray:
-        """uint8, shaped (images, channels, side, side)."""
+        """All the pictures as one uint8 array, shaped (images, channels, side, side)."""
         return np.stack([np.broadcast_to(one, (self.channels, *one.shape[1:])) for one in self.pictures])
 
     def take(self, indices: Indices) -> "Images":
+        """Returns the images at these indices."""
         ids, keys = tuple(self.ids[i] for i in indices), tuple(self.keys[i] for i in indices)
         return Images(ids, keys, tuple(self.pictures[i] for i in indices), self.channels)
 
     def batches(self, size: int) -> Iterator["Images"]:
+        """Yields the images in order, at most `size` at a time."""
         return (self.take(range(len(self))[start : start + size]) for start in range(0, len(self), size))
 
 
@@ -51,5 +53,6 @@ class Labelled:
         return len(self.images)
 
     def take(self, indices: Indices) -> "Labelled":
+        """Returns the images at these indices, with their labels and groups."""
         at = np.asarray(indices, dtype=int)
         return Labelled(self.images.take(at), self.labels[at], self.groups[at], self.n_classes)

@@ -23,6 +23,8 @@ from bench.workspace import CacheFolders
 
 @dataclass(frozen=True)
 class Queries:
+    """The decoded images to predict or enrol, each with the entry that it came from."""
+
     entries: list[Entry]
     images: Images
     problems: list[str]
@@ -30,7 +32,7 @@ class Queries:
 
 
 def list_inputs(inputs: Sequence[str | Path], cache: CacheFolders) -> list[Entry]:
-    """In the order given. An entry's path leads to it from the working folder."""
+    """Returns the inputs' entries, in the order given. An entry's path leads to it from the working folder."""
     if not inputs:
         raise BenchError("Give at least one image, folder, zip or manifest.")
     entries = []
@@ -50,6 +52,7 @@ def list_inputs(inputs: Sequence[str | Path], cache: CacheFolders) -> list[Entry
 
 
 def read_queries(entries: list[Entry], side: int, channels: int, *, skip_bad: bool = False) -> Queries:
+    """Decodes the entries at a model's image size. An unreadable one is an error, unless `skip_bad` is set."""
     files, problems = open_entries(entries, side)
     if problems and not (skip_bad and files):
         listed = "".join(f"\n  {problem}" for problem in problems)

@@ -1,4 +1,4 @@
-"""Every file of a source, decoded once."""
+"""Decoding every file of a source, once, and merging identical files."""
 
 import os
 import unicodedata
@@ -26,6 +26,8 @@ _NO_LABEL = "has no label; put it in a class's folder, name it Label.n.jpg, or l
 
 @dataclass(frozen=True)
 class Picture:
+    """One decoded image with its label, and the paths, patients and splits of all the files that hold it."""
+
     id: str
     file_id: str
     """Differs from `id` for a crop."""
@@ -40,6 +42,8 @@ class Picture:
 
 @dataclass(frozen=True)
 class Scan:
+    """The decoded pictures of a source, with the problems and notes that came up in reading it."""
+
     source: str
     pictures: list[Picture]
     """Sorted by id. Byte-identical files are one picture."""
@@ -49,12 +53,14 @@ class Scan:
 
     @cached_property
     def copies(self) -> list[list[int]]:
-        """Sets of near-copies, as indices of the pictures."""
+        """The sets of near-copies, as indices of the pictures."""
         return near_copies([picture.thumbnail for picture in self.pictures])
 
 
 @dataclass(frozen=True)
 class File:
+    """One decoded entry. `size` is its width and height before resizing."""
+
     entry: Entry
     file_id: str
     dicom_patient: str | None
@@ -68,6 +74,7 @@ Scanner = Callable[[str, int, CacheFolders], Scan]
 
 
 def scan(source: str, side: int, cache: CacheFolders) -> Scan:
+    """Decodes all the labelled images of a source into squares of `side` pixels."""
     listing = list_source(source, cache)
     opened, problems = open_entries(listing.entries, side)
     files = [file for file in opened if not _label_problem(file.entry)]
@@ -89,7 +96,7 @@ def scan(source: str, side: int, cache: CacheFolders) -> Scan:
 
 
 def open_entries(entries: list[Entry], side: int) -> tuple[list[File], list[str]]:
-    """Those that can be decoded, in order, and what is wrong with each of the others."""
+    """Returns the entries that can be decoded, in order, and what is wrong with each of the others."""
     if 3 * len(entries) * side**2 > usable_memory():
         raise BenchError(f"{len(entries):,} images of {side} pixels do not fit in memory. Lower image_size.")
     with warnings.catch_warnings(), ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
@@ -107,6 +114,7 @@ def _label_problem(entry: Entry) -> str | None:
 
 
 def _open(entry: Entry, side: int) -> File | str:
+    """Returns the decoded file, or a message that says why it cannot be decoded."""
     try:
         data = entry.read()
         picture, patient = decode(data, entry.box)
@@ -120,12 +128,16 @@ def _open(entry: Entry, side: int) -> File | str:
 
 
 def _patient(text: str | None) -> str | None:
-    """Case and leading zeros are dropped, as spreadsheets drop them: joining two patients leaks nothing."""
+    """Returns a patient ID in a standard spelling, or None for a placeholder.
+
+    Case and leading zeros are dropped, as spreadsheets drop them: joining two patients leaks nothing.
+    """
     name = tidy(text or "").casefold()
     return None if name in _PLACEHOLDER_IDS else name.lstrip("0") or "0"
 
 
 def _judge_dicom_ids(files: list[File]) -> tuple[bool, list[str]]:
+    """Returns whether the DICOM patient IDs should be used for grouping, and notes for the user."""
     ids = [_patient(f.dicom_patient) for f in files if f.dicom_patient is not None and not f.entry.patient]
     known = [patient for patient in ids if patient]
     notes = []

@@ -12,6 +12,7 @@ Split = tuple[np.ndarray, np.ndarray]
 
 
 def k_fold(data: Labelled, k: int, seed: object) -> list[Split]:
+    """Returns k stratified splits, which together test each image once."""
     # Dealing the sorted labels round the folds evens out both the classes and the folds' sizes.
     dealt = np.sort(data.labels)
     quotas = np.stack([np.bincount(dealt[fold::k], minlength=data.n_classes) for fold in range(k)])
@@ -20,7 +21,10 @@ def k_fold(data: Labelled, k: int, seed: object) -> list[Split]:
 
 
 def hold_out(data: Labelled, share: float, seed: object) -> Split:
-    """Sets `share` aside, apportioned by largest remainder, with every class on both sides."""
+    """Returns a split that tests `share` of the images, with every class on both sides.
+
+    The test images are apportioned among the classes by largest remainder.
+    """
     counts = np.bincount(data.labels, minlength=data.n_classes)
     exact = np.round(counts * share, 9)
     held = np.floor(exact).astype(int)
@@ -31,7 +35,7 @@ def hold_out(data: Labelled, share: float, seed: object) -> Split:
 
 
 def subsample(data: Labelled, share: float, seed: object) -> np.ndarray:
-    """About `share` of each class, in whole groups. A smaller share is part of a larger one."""
+    """Returns the indices of about `share` of each class, in whole groups. Smaller shares lie within larger ones."""
     wanted = np.maximum(np.bincount(data.labels, minlength=data.n_classes) * share, 2)
     taken, chosen = np.zeros(data.n_classes), []
     for members in _shuffled_groups(data, seed):
@@ -50,7 +54,7 @@ def _shuffled_groups(data: Labelled, seed: object) -> list[list[int]]:
 
 
 def _assign(data: Labelled, quotas: np.ndarray, seed: object) -> np.ndarray:
-    """Each image's part. Groups go, largest first, to the part whose quotas of their classes are least met."""
+    """Returns each image's part. Groups go, largest first, to the part whose quotas of their classes are least met."""
     filled = np.zeros_like(quotas)
     parts = np.empty(len(data), dtype=int)
     # A random order within each size class, so that the largest patients do not always land alike.

@@ -13,7 +13,7 @@ _BARE_DICOM_STARTS = (b"\x02\x00", b"\x08\x00")  # the first tag's group, in fil
 
 
 def decode(data: bytes, box: Box | None = None) -> tuple[Image.Image, str | None]:
-    """An upright 8-bit picture, grey unless it has colour, and for DICOM its patient ID."""
+    """Returns an upright 8-bit picture, grey unless it has colour, and the patient ID if the file is DICOM."""
     patient = None
     if data[128:132] == b"DICM" or data.startswith(_BARE_DICOM_STARTS):
         from bench.data.decoding.dicom import read_dicom
@@ -33,7 +33,7 @@ def decode(data: bytes, box: Box | None = None) -> tuple[Image.Image, str | None
 
 
 def square(picture: Image.Image, side: int) -> np.ndarray:
-    """Resized, padded with black, and shaped (channels, side, side)."""
+    """Returns the picture resized and padded with black to a square, shaped (channels, side, side)."""
     width, height = (max(1, round(length * side / max(picture.size))) for length in picture.size)
     canvas = Image.new(picture.mode, (side, side))
     resized = picture.resize((width, height), Image.Resampling.BILINEAR)

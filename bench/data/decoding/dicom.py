@@ -13,7 +13,7 @@ from bench.data.limits import check_pixels
 
 
 def read_dicom(data: bytes) -> tuple[Image.Image, str]:
-    """The picture and its patient ID, which may be blank."""
+    """Returns a DICOM file's 8-bit picture and its patient ID, which may be blank."""
     file = pydicom.dcmread(io.BytesIO(data), force=True)
     if "Rows" not in file:
         raise ValueError("a DICOM file without a picture")
@@ -34,6 +34,7 @@ def read_dicom(data: bytes) -> tuple[Image.Image, str]:
 
 
 def _displayed(values: np.ndarray, file: pydicom.Dataset) -> np.ndarray:
+    """Returns 8-bit pixels, after applying the file's lookup table or window if it has one."""
     if file.get("VOILUTSequence"):
         bits = file.VOILUTSequence[0].LUTDescriptor[2]
         return to_8_bits(apply_voi_lut(np.rint(values).astype(np.int32), file), bits)

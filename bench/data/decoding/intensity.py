@@ -4,7 +4,10 @@ import numpy as np
 
 
 def to_8_bits(values: np.ndarray, bits: int | None = None) -> np.ndarray:
-    """Scale by `bits` or, since a container rarely tells, by the least even depth that holds the values."""
+    """Returns uint8 pixels, scaled from a depth of `bits`.
+
+    A file rarely states its true depth, so the default is the least even depth that holds the values.
+    """
     is_float = values.dtype.kind == "f"
     values = values.astype(np.float32)
     if not np.isfinite(values).all():
@@ -19,4 +22,5 @@ def to_8_bits(values: np.ndarray, bits: int | None = None) -> np.ndarray:
 
 
 def from_unit_range(values: np.ndarray) -> np.ndarray:
+    """Returns values from 0 to 1 as uint8 pixels, clipping any outside that range."""
     return np.rint(np.clip(values, 0, 1) * 255).astype(np.uint8)

@@ -19,7 +19,7 @@ from bench.workspace import CacheFolders
 
 
 class DownloadError(BenchError):
-    """The dataset could not be had from its address."""
+    """A failure to download a dataset, or a download that holds other images than expected."""
 
 
 def archive(download: Download, cache: CacheFolders) -> Path:

@@ -14,6 +14,8 @@ Box = tuple[int, int, int, int]
 
 @dataclass(frozen=True)
 class Entry:
+    """One image file: its path, a function that reads its bytes, and what the source says about it."""
+
     path: str
     read: Callable[[], bytes]
     label: str | None
@@ -24,15 +26,18 @@ class Entry:
 
 @dataclass(frozen=True)
 class Listing:
+    """A source's entries, with notes for the user on how it was read."""
+
     entries: list[Entry]
     notes: list[str] = field(default_factory=list)
 
 
 def read_file(path: Path) -> bytes:
+    """Returns the bytes of an ordinary file that is within the size limit."""
     check_file_size(path.stat().st_size)
     return read_regular(path)
 
 
 def tidy(text: str) -> str:
-    """One spelling for a name, whichever system wrote it."""
+    """Returns a name with its Unicode and spaces normalised, so that it is the same whichever system wrote it."""
     return " ".join(unicodedata.normalize("NFC", text).split())

@@ -13,6 +13,8 @@ from bench.errors import BenchError
 
 
 def folder_files(root: Path) -> dict[str, Callable[[], bytes]]:
+    """Returns a function that reads each file under a folder, keyed by the file's relative path."""
+
     def refuse(error: OSError) -> None:
         raise BenchError(f"Cannot list {error.filename}: {error.strerror}.")
 
@@ -29,6 +31,7 @@ def folder_files(root: Path) -> dict[str, Callable[[], bytes]]:
 
 
 def zip_files(path: Path) -> dict[str, Callable[[], bytes]]:
+    """Returns a function that reads each file in a zip, keyed by the file's path within it."""
     try:
         archive = zipfile.ZipFile(path, metadata_encoding="utf-8")
     except zipfile.BadZipFile as error:

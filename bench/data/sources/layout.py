@@ -20,7 +20,7 @@ _NAMED = re.compile(r"(.+?)\.\d+(?: ?\(\d+\)| ?-? ?copy(?: \d+)?)?(?:\.[a-z]+)?"
 
 
 def split_named(name: str) -> str | None:
-    """`train`, `val` or `test`, from names such as `Training Set`, `02_valid` or `seg_test`."""
+    """Returns `train`, `val` or `test` for a name such as `Training Set`, `02_valid` or `seg_test`, or else None."""
     letters = re.sub(r"[\W\d_]", "", name.casefold())
     for split, spellings in _SPLITS.items():
         if re.fullmatch(f"{_FILLER}(?:{spellings}){_FILLER}", letters):
@@ -29,17 +29,19 @@ def split_named(name: str) -> str | None:
 
 
 def is_system_file(name: str) -> bool:
+    """Tells whether a file or folder is hidden, or is one that operating systems and tools leave behind."""
     return name.startswith((".", "~$")) or name.casefold() in _SYSTEM_FILES
 
 
 def label_in_name(file_name: str) -> str | None:
+    """Returns the label in a file name such as `Label.12.jpg`, or None if the name has another form."""
     return tidy(named[1]) if (named := _NAMED.fullmatch(file_name)) else None
 
 
 def list_tree(files: Mapping[str, Callable[[], bytes]], *, need_labels: bool = True) -> Listing:
-    """Entries for the files of a folder or an archive, given by their relative paths.
+    """Returns the entries for the files of a folder or an archive, given by their relative paths.
 
-    Without `need_labels`, a layout that has two readings gives entries without labels, rather than an error.
+    Without `need_labels`, an ambiguous layout gives entries without labels, rather than an error.
     """
     paths = sorted(p for p in files if not any(map(is_system_file, PurePosixPath(p).parts)))
     documents = [p for p in paths if _DOCUMENT.match(PurePosixPath(p).name)]
@@ -75,7 +77,7 @@ def _refuse_two_readings(names_in_folders: set[tuple[str, str]]) -> None:
 
 
 def _strip_outer_folders(folders: dict[str, list[str]]) -> dict[str, str | None]:
-    """Strip the wrapping and split folders above the classes, and give each path's split."""
+    """Removes the wrapping and split folders above the classes, in place, and returns each path's split."""
     splits: dict[str, str | None] = {}
     while nested := {path: parts for path, parts in folders.items() if parts}:
         tops = {parts[0] for parts in nested.values()}

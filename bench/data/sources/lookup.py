@@ -1,4 +1,4 @@
-"""What `--data` may name."""
+"""Finding the images that a value of `--data` names."""
 
 import os
 from pathlib import Path
@@ -19,10 +19,12 @@ MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
 def chosen_source(data: str | Path | None) -> str:
+    """Returns the source to use: `data` if it is given, or else BENCH_DATA, or else the default dataset."""
     return str(data or os.environ.get("BENCH_DATA") or shipped_cards()[0].source)
 
 
 def list_source(source: str, cache: CacheFolders, *, need_labels: bool = True) -> Listing:
+    """Returns the entries of a shipped dataset, a folder, a zip or a manifest, downloading it if need be."""
     path, names = user_path(source), " or ".join(repr(card.source) for card in shipped_cards())
     forms = f"--data (or BENCH_DATA) takes a folder, a zip, a CSV manifest, {names}."
     if card := card_of_source(source):

@@ -31,6 +31,7 @@ _HEADER_WITHIN_LINES = 30
 
 
 def list_manifest(manifest: Path, *, need_labels: bool = True) -> Listing:
+    """Returns an entry for each row of a manifest. Without `need_labels`, the label column is optional."""
     required: list[tuple[str, ...]] = [("path", "label")]
     if not need_labels:
         required.append(("path",))
@@ -45,7 +46,7 @@ def list_manifest(manifest: Path, *, need_labels: bool = True) -> Listing:
 
 
 def _listing(text: str, folder: Path, required: list[tuple[str, ...]]) -> Listing:
-    """Each of `headers` is a set of columns that would do, the best first."""
+    """Finds the header and the delimiter, and reads the rows. `required` lists the column sets to try, in order."""
     for needed, delimiter in itertools.product(required, ",;\t|"):
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
         columns: dict[str, int] = {}
@@ -68,7 +69,7 @@ def _listing(text: str, folder: Path, required: list[tuple[str, ...]]) -> Listin
 
 
 def _columns(row: list[str], needed: tuple[str, ...]) -> dict[str, int]:
-    """Where each known column is; nothing if this row is not the header."""
+    """Returns the position of each known column, or an empty dictionary if this row is not the header."""
     cells = [re.sub(r"[\W_]", "", cell.casefold()) for cell in row]
     columns = {}
     for column, headers in _HEADERS.items():

@@ -32,11 +32,13 @@ DESIGNS = {
 
 
 def list_phantoms(per_class: int = 30) -> Listing:
+    """Returns `per_class` entries for each design. An image is drawn when its entry is read."""
     images = [(name, number) for name in DESIGNS for number in range(per_class)]
     return Listing([Entry(f"{name}.{number}.bmp", partial(_file, name, number), name) for name, number in images])
 
 
 def phantom(name: str, number: int) -> Image.Image:
+    """Draws one image of the named design. The same name and number always give the same image."""
     random = np.random.RandomState(derive_seed("phantom", name, number))  # the frozen legacy stream
     angle, shift = random.uniform(0, 360), tuple(random.uniform(-30, 30, 2))
     tissue = Image.fromarray(random.randint(20, 90, (5, 5)).astype(np.uint8))
