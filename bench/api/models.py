@@ -43,16 +43,19 @@ _RELOAD_CHECKED_ON = 8
 
 @dataclass(frozen=True)
 class Saved:
+    """A saved model's folder, and the description that is stored in it."""
+
     folder: Path
     description: Description
 
 
 @if_out_of_memory("The fit ran out of memory. Lower batch_size or image_size with --set.")
 def fit(method: str | None = None, out: str | Path = "model", *, row: str | None = None, **options: Any) -> Saved:
-    """Cross-validate a method unless that is done, then tune and train it on all the images, and save it.
+    """Tunes and trains a method on all the images, saves the model in the new folder `out`, and returns it as `Saved`.
 
-    `row` names a row of the workspace or of `./leaderboard`, in place of `method`; with it, `method` only says where
-    the row's file now lies. `options` are those of `run`.
+    The method is cross-validated first, unless that is already done. `row` names a row of the workspace or of
+    `./leaderboard`, in place of `method`; with it, `method` only says where the row's file now lies. `options` are
+    those of `run`.
     """
     if not (method or row) or (method and row and ".py:" not in method):
         raise BenchError("Give either --method NAME, or --from ROW for a row of the workspace or the leaderboard.")
@@ -69,10 +72,10 @@ def fit(method: str | None = None, out: str | Path = "model", *, row: str | None
         result = run_plan(plan)
         scratch = workspace.scratch(plan.spec.id, "all")
         with claimed(workspace, plan.spec.id, [ALL_IMAGES]):
-            predictor, device = _trained(plan, result, scratch)
+            predictor, device = _train_on_all_images(plan, result, scratch)
             with _blaming_own_method(plan), imported(plan.info.code):
                 files = model_files(predictor.model, plan.info)
-            saved = _saved_as(folder, predictor, files, lambda staged: _check_reload(staged, predictor, plan, device))
+            saved = _save(folder, predictor, files, lambda staged: _check_reload(staged, predictor, plan, device))
             shutil.rmtree(scratch, ignore_errors=True)
     return saved
 
@@ -87,7 +90,11 @@ def enroll(
     device: str | None = None,
     trust_code: bool = False,
 ) -> Saved:
-    """Write a new model that also knows `label`, from these images and no training. It decides by class means."""
+    """Saves a copy of `model` that also knows the class `label`, from the images in `inputs`, and returns it.
+
+    Nothing is trained: the new model classifies by the nearest class mean. Its folder is `out`, or else MODEL-LABEL.
+    The other arguments are those of `predict`.
+    """
     if not (label := tidy(label)) or not label.isprintable():
         raise BenchError("--label needs a name, in printable characters.")
     source = user_path(model)
@@ -96,16 +103,13 @@ def enroll(
     _check_free(Workspace.from_environment(), folder)
     with contextlib.redirect_stdout(sys.stderr):
         enrolled = predictor.enrolled(label, queries.images)
-    return _saved_as(folder, enrolled, stored_files(source, predictor.description))
+    return _save(folder, enrolled, stored_files(source, predictor.description))
 
 
 def _plan_of_row(workspace: Workspace, name: str, method: str | None, options: dict[str, Any]) -> Plan:
-    results = {
-        result.id: result
-        for store in (Store(workspace, _PUBLISHED), Store(workspace))
-        for result in store.all()
-        if not result.missing
-    }
+    """Returns the plan that repeats a row's run, with `options` overriding the row's own."""
+    stored = [*Store(workspace, _PUBLISHED).all(), *Store(workspace).all()]
+    results = {result.id: result for result in stored if not result.missing}
     if not results:
         raise BenchError(f"Neither the workspace nor {_PUBLISHED} has a complete row. Use --method {name}.")
     row = find_row(rows_of(results.values()), name)
@@ -115,9 +119,7 @@ def _plan_of_row(workspace: Workspace, name: str, method: str | None, options: d
     plan = plan_and_print(workspace, request_of(**own | options | {"set": own["set"] | options.get("set", {})}))
     if plan.spec.data.digest != row.spec.data.digest and not options.get("data"):
         raise BenchError(f"{row.name} was run on {row.spec.data.name}, not {plan.spec.data.name}. Give --data.")
-    attempts = [
-        run for run in results.values() if plan.spec.model_copy(update={"attempt": run.spec.attempt}).id == run.id
-    ]
+    attempts = [r for r in results.values() if plan.spec.model_copy(update={"attempt": r.spec.attempt}).id == r.id]
     if attempts:
         latest = max(attempts, key=lambda run: run.spec.attempt)
         if latest.spec.attempt >= plan.spec.attempt:
@@ -128,7 +130,7 @@ def _plan_of_row(workspace: Workspace, name: str, method: str | None, options: d
 
 
 def _method_of(workspace: Workspace, spec: Spec) -> str:
-    """What `--method` must say, in this working folder, to mean the row's method."""
+    """Returns the value of `--method` that means the row's method in this working folder."""
     if ".py:" not in spec.method:
         return spec.method
     name, _, class_name = spec.method.rpartition(":")
@@ -138,6 +140,7 @@ def _method_of(workspace: Workspace, spec: Spec) -> str:
 
 
 def _options_of(spec: Spec) -> dict[str, Any]:
+    """Returns the options of `run` that repeat this run."""
     card = card_named(spec.data.name)
     shared = spec.model_dump(include={"aug", "protocol", "budget", "seed", "split_seed", "skip_bad"})
     return shared | {
@@ -149,8 +152,8 @@ def _options_of(spec: Spec) -> dict[str, Any]:
     }
 
 
-def _trained(plan: Plan, result: Result, scratch: Path) -> tuple[Predictor, str]:
-    """With the device that it is on."""
+def _train_on_all_images(plan: Plan, result: Result, scratch: Path) -> tuple[Predictor, str]:
+    """Returns a predictor that is trained on all the images, and the device that it is on."""
     data = plan.dataset.labelled
     whole = replace(plan, splits=[(np.arange(len(data)), np.arange(0))], folds=[0])
     schedule = preflight(replace(whole, request=replace(plan.request, ray=None)), 1)
@@ -161,6 +164,7 @@ def _trained(plan: Plan, result: Result, scratch: Path) -> tuple[Predictor, str]
 
 
 def _check_reload(folder: Path, predictor: Predictor, plan: Plan, device: str) -> None:
+    """Reloads the saved model, and fails if it scores a few images differently."""
     images = next(plan.dataset.labelled.images.batches(_RELOAD_CHECKED_ON))
     with _blaming_own_method(plan):
         reloaded = read_model(folder, device=device, trust_code=True)
@@ -175,6 +179,7 @@ def _scores(predictor: Predictor, images: Images) -> np.ndarray:
 
 @contextlib.contextmanager
 def _blaming_own_method(plan: Plan) -> Iterator[None]:
+    """Turns a failure to save or reload a user's own method into an error that says what the method needs."""
     try:
         yield
     except (BenchError, OSError):
@@ -189,7 +194,7 @@ def _blaming_own_method(plan: Plan) -> Iterator[None]:
 
 
 def _check_free(workspace: Workspace, folder: Path) -> None:
-    """Before any work, that the folder is new and that it can be made."""
+    """Fails, before any work is done, unless the folder is new or empty and can be made."""
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise BenchError(f"{folder} exists already. Give another --out, or remove it.")
     if any(place.is_relative_to(folder.resolve()) for place in (Path.cwd(), workspace.folder)):
@@ -197,9 +202,10 @@ def _check_free(workspace: Workspace, folder: Path) -> None:
     _staging(folder).rmdir()
 
 
-def _saved_as(
+def _save(
     folder: Path, predictor: Predictor, files: Mapping[str, bytes], check: Callable[[Path], None] = lambda staged: None
 ) -> Saved:
+    """Writes the model to a temporary folder, calls `check` on that, and moves it into place."""
     from bench.tracking.pyfunc import mlflow_files
 
     staged = _staging(folder)
@@ -215,5 +221,7 @@ def _saved_as(
 
 
 def _staging(folder: Path) -> Path:
-    (staged := folder.resolve().parent / f".{uuid.uuid4().hex}.partial").mkdir(parents=True)
+    """Makes and returns a hidden temporary folder beside this one."""
+    staged = folder.resolve().parent / f".{uuid.uuid4().hex}.partial"
+    staged.mkdir(parents=True)
     return staged

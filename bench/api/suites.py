@@ -1,8 +1,8 @@
 """Commands that take a list of runs: `suite`, `demo`, and `fetch`, which gathers what they need."""
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -23,14 +23,19 @@ from bench.workspace import Workspace
 
 @dataclass(frozen=True)
 class SuiteReport:
+    """The results of a suite's finished runs, and each failed run with its reason."""
+
     results: list[Result] = field(default_factory=list)
     failures: list[tuple[Request, str]] = field(default_factory=list)
 
 
 def suite(name: str | Path, *, dry_run: bool = False, **options: Any) -> SuiteReport:
-    """Run a shipped suite or a YAML file, past any run that fails. `options` of `run` override the file's."""
+    """Runs a shipped suite or a YAML file, going on past any run that fails, and returns results and failures.
+
+    `options` are those of `run`, and override the file's. With `dry_run`, it only prints the plans.
+    """
     workspace, requests, report = Workspace.from_environment(), read_suite(name, options), SuiteReport()
-    scanner = functools.lru_cache(maxsize=1)(scan)  # runs in a row on the same images decode them once
+    scanner = lru_cache(maxsize=1)(scan)  # runs in a row on the same images decode them once
     for number, request in enumerate(requests, 1):
         say(f"\n[{number}/{len(requests)}] {request.method}")
         try:
@@ -46,22 +51,22 @@ def suite(name: str | Path, *, dry_run: bool = False, **options: Any) -> SuiteRe
 
 
 def fetch(*names: str, data: str | Path | None = None) -> None:
-    """Put the data and weights of these suites or methods in the cache, for nodes without a network."""
+    """Downloads the data and weights of the named suites or methods to the cache, for machines without a network."""
     from bench.engine.backbones import weight_files
 
     requests = []
     for name in names:
-        is_suite = name in SHIPPED or name.lower().endswith((".yaml", ".yml"))
-        requests += read_suite(name, {"data": data} if data else {}) if is_suite else [Request(name, data=data)]
+        if name in SHIPPED or name.lower().endswith((".yaml", ".yml")):
+            requests += read_suite(name, {"data": data} if data else {})
+        else:
+            requests.append(Request(name, data=data))
     sources = {chosen_source(request.data) for request in requests} or {chosen_source(data)}
     cache = Workspace.from_environment().cache
-    steps: dict[str, Callable[[], object]] = {
-        one: functools.partial(list_source, one, cache) for one in sorted(sources)
-    }
+    steps: dict[str, Callable[[], object]] = {one: partial(list_source, one, cache) for one in sorted(sources)}
     for request in requests:
         if backbones := find_method(request.method).backbones:
             for weights in parse_weights(backbones, request.set.get("weights", PRETRAINED)):
-                steps[weights.identity] = functools.partial(weight_files.fetch, weights, cache)
+                steps[weights.identity] = partial(weight_files.fetch, weights, cache)
     failures = []
     for name, step in steps.items():
         try:
@@ -74,7 +79,10 @@ def fetch(*names: str, data: str | Path | None = None) -> None:
 
 
 def demo(*, data: str | Path | None = None) -> Leaderboard:
-    """A small tuned benchmark and its leaderboard. If the dataset cannot be downloaded, it uses phantoms."""
+    """Runs a small tuned benchmark on `data`, and returns its leaderboard.
+
+    If the dataset cannot be downloaded, it uses generated phantoms.
+    """
     workspace, source = Workspace.from_environment(), chosen_source(data)
     if (card := card_of_source(source)) and card.download:
         try:

@@ -16,6 +16,8 @@ _BORDER = 3
 
 @dataclass(frozen=True)
 class Shortcut:
+    """How well one clue that should be irrelevant, such as an image's size, predicts the label."""
+
     clue: str
     balanced_accuracy: float
     chance: float
@@ -24,15 +26,16 @@ class Shortcut:
 
 
 def find_shortcuts(pictures: Sequence[Picture], data: Labelled) -> list[Shortcut]:
-    """`data` holds the same pictures, in the same order."""
+    """Tests whether size or borders predict the label. `data` holds the same pictures, in the same order."""
     sizes = np.array([(*picture.size, picture.size[0] / picture.size[1]) for picture in pictures])
     thumbnails = np.stack([picture.thumbnail for picture in pictures])
-    edges = [np.rot90(thumbnails, turn, axes=(1, 2))[:, :_BORDER] for turn in range(4)]
+    edges = [np.rot90(thumbnails, turns, axes=(1, 2))[:, :_BORDER] for turns in range(4)]
     borders = np.stack([summary(edge, axis=(1, 2)) for edge in edges for summary in (np.mean, np.std, np.max)], axis=1)
     return [_test("size", sizes, data), _test("borders", borders, data)]
 
 
 def _test(clue: str, features: np.ndarray, data: Labelled) -> Shortcut:
+    """Cross-validates a random forest on the features, and compares it with chance by a permutation test."""
     from sklearn.ensemble import RandomForestClassifier
 
     predicted = np.zeros_like(data.labels)
@@ -42,6 +45,6 @@ def _test(clue: str, features: np.ndarray, data: Labelled) -> Shortcut:
     weights = 1 / np.bincount(data.labels)[data.labels] / data.n_classes
     score = float(weights @ (predicted == data.labels))
     shuffle = np.random.RandomState(0).permutation
-    luckier = sum(weights @ (shuffle(predicted) == data.labels) >= score - 1e-12 for _ in range(_SHUFFLES))
-    p = float(luckier + 1) / (_SHUFFLES + 1)
+    as_good = sum(weights @ (shuffle(predicted) == data.labels) >= score - 1e-12 for _ in range(_SHUFFLES))
+    p = float(as_good + 1) / (_SHUFFLES + 1)
     return Shortcut(clue, score, 1 / data.n_classes, p, predicts=p < 0.01)

@@ -1,4 +1,4 @@
-"""A scan, made ready for a protocol."""
+"""Turning scanned files into a dataset that a protocol can split."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -7,15 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench.data.cards import shipped_cards
+from bench.data.copies import merge_overlapping
 from bench.data.images import Images, Labelled
 from bench.data.scan import Picture, Scan
-from bench.data.sets import Sets
 from bench.errors import BenchError
 from bench.hashing import digest, digest_bytes
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """The usable images of a source, with their labels, groups and paths."""
+
     name: str
     digest: str
     """Of the images' ids and labels."""
@@ -32,7 +34,10 @@ class Dataset:
 def assemble(
     scan: Scan, *, min_groups: int, keep_split: bool = False, group_copies: bool = True, skip_bad: bool = False
 ) -> Dataset:
-    """Raises one error that lists all that is wrong, unless `skip_bad` leaves those images out."""
+    """Returns the dataset of a scan's usable images.
+
+    It raises one error that lists all that is wrong, unless `skip_bad` leaves those images out.
+    """
     pictures, notes, problems = scan.pictures, list(scan.notes), list(scan.problems)
     _refuse_twin_spellings({picture.label for picture in pictures})
     copies = scan.copies if group_copies else []
@@ -46,10 +51,11 @@ def assemble(
     if keep_split:
         if "train" not in splits or not held_out.any():
             raise BenchError("--protocol given needs train/ and test/ folders, or a manifest's split column.")
-        problems += _split_problems(pictures, groups, held_out, keep)
+        problems += _drop_leaks(pictures, groups, held_out, keep)
     elif splits:
         notes.append(f"Pooled the splits ({', '.join(sorted(splits))}); --protocol given keeps them.")
-    problems += _small_classes(pictures, groups, keep & ~held_out if keep_split else keep.copy(), keep, min_groups)
+    trainable = keep & ~held_out if keep_split else keep
+    problems += _drop_small_classes(pictures, groups, trainable, keep, min_groups)
 
     listed = "".join(f"\n  {problem}" for problem in problems)
     kept = [picture for picture, wanted in zip(pictures, keep, strict=True) if wanted]
@@ -57,10 +63,8 @@ def assemble(
     if len(classes) < 2:
         raise BenchError(f"{scan.source} has {len(classes)} usable class(es), and needs at least two.{listed}")
     if problems and not skip_bad:
-        raise BenchError(
-            f"{scan.source} has {len(problems)} problem(s):{listed}\n"
-            "Mend them, or add --skip-bad to go on without these images."
-        )
+        advice = "Mend them, or add --skip-bad to go on without these images."
+        raise BenchError(f"{scan.source} has {len(problems)} problem(s):{listed}\n{advice}")
     identity = digest([(picture.id, picture.label) for picture in kept])
     card = next((card for card in shipped_cards() if identity == card.digest or scan.source == card.source), None)
     return Dataset(
@@ -75,6 +79,21 @@ def assemble(
     )
 
 
+def number_groups(pictures: Sequence[Picture], copies: Iterable[list[int]]) -> np.ndarray:
+    """Returns each picture's group number. Pictures of one file, patient or set of near-copies share a group.
+
+    Groups are numbered in the order of the pictures, so that patients' names leave no trace.
+    """
+    sharing: dict[tuple[str, str], list[int]] = {}
+    for index, picture in enumerate(pictures):
+        for link in (("file", picture.file_id), *(("patient", name) for name in picture.patients)):
+            sharing.setdefault(link, []).append(index)
+    first_member = np.arange(len(pictures))
+    for members in merge_overlapping([*sharing.values(), *copies]):
+        first_member[members] = members[0]
+    return np.unique(first_member, return_inverse=True)[1]
+
+
 def _refuse_twin_spellings(labels: set[str]) -> None:
     seen: dict[str, str] = {}
     for label in sorted(labels):
@@ -82,8 +101,8 @@ def _refuse_twin_spellings(labels: set[str]) -> None:
             raise BenchError(f"The classes {twin!r} and {label!r} differ only in case. Spell them alike, or apart.")
 
 
-def _split_problems(pictures: list[Picture], groups: np.ndarray, held_out: np.ndarray, keep: np.ndarray) -> list[str]:
-    """Clears `keep` for the training images that would leak into a given test split."""
+def _drop_leaks(pictures: list[Picture], groups: np.ndarray, held_out: np.ndarray, keep: np.ndarray) -> list[str]:
+    """Clears `keep` for images that leak into the given test split or are in no split, and returns the problems."""
     problems = []
     for index, (picture, leaks) in enumerate(zip(pictures, np.isin(groups, groups[held_out]), strict=True)):
         if held_out[index]:
@@ -96,10 +115,10 @@ def _split_problems(pictures: list[Picture], groups: np.ndarray, held_out: np.nd
     return problems
 
 
-def _small_classes(
+def _drop_small_classes(
     pictures: list[Picture], groups: np.ndarray, counted: np.ndarray, keep: np.ndarray, least: int
 ) -> list[str]:
-    """Clears `keep` for classes with fewer than `least` groups among the `counted` images."""
+    """Clears `keep` for classes with fewer than `least` groups among the `counted` images, and returns the problems."""
     labels = np.array([picture.label for picture in pictures], dtype=object)
     sizes = Counter(label for label, _ in set(zip(labels[counted], groups[counted], strict=True)))
     small = sorted(label for label in set(labels) if sizes[label] < least)
@@ -111,24 +130,9 @@ def _small_classes(
 
 
 def _labelled(pictures: list[Picture], classes: list[str], groups: np.ndarray) -> Labelled:
-    images = Images(
-        tuple(picture.id for picture in pictures),
-        tuple(digest_bytes(picture.pixels.tobytes()) for picture in pictures),
-        tuple(picture.pixels for picture in pictures),
-        max(len(picture.pixels) for picture in pictures),
-    )
+    pixels = tuple(picture.pixels for picture in pictures)
+    keys = tuple(digest_bytes(one.tobytes()) for one in pixels)
+    images = Images(tuple(picture.id for picture in pictures), keys, pixels, channels=max(map(len, pixels)))
     _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
     renumbered = np.argsort(np.argsort(first))[inverse]  # as if the images left out had never been there
     return Labelled(images, np.array([classes.index(p.label) for p in pictures]), renumbered, len(classes))
-
-
-def number_groups(pictures: Sequence[Picture], copies: Iterable[list[int]]) -> np.ndarray:
-    """A number for each picture's group, in the order of the pictures, so that names leave no trace."""
-    sharing: dict[tuple[str, str], list[int]] = {}
-    for index, picture in enumerate(pictures):
-        for link in (("file", picture.file_id), *(("patient", name) for name in picture.patients)):
-            sharing.setdefault(link, []).append(index)
-    sets = Sets(len(pictures))
-    for members in (*sharing.values(), *copies):
-        sets.join(members)
-    return np.unique(sets.roots, return_inverse=True)[1]
