@@ -8,14 +8,16 @@ from bench.results.schema import Spec
 
 
 def command_for(spec: Spec) -> str:
+    """Returns the `bench run` command line that repeats this run."""
     words = ["--method", spec.method, "--aug", spec.aug, "--protocol", spec.protocol, "--budget", spec.budget]
-    if not ((card := card_named(spec.data.name)) and card.is_default):
+    card = card_named(spec.data.name)
+    if card is None or not card.is_default:
         words += ["--data", card.source if card else "YOUR_DATA"]
     return shlex.join(["bench", "run", *words, *own_options(spec)])
 
 
 def own_options(spec: Spec) -> list[str]:
-    """The words that set a run apart from its method's usual one."""
+    """Returns the command-line options that set a run apart from its method's usual one."""
     words = []
     options = {
         "--trials": spec.own_trials,
@@ -29,4 +31,8 @@ def own_options(spec: Spec) -> list[str]:
             words += [option, str(value)]
     for name, fixed in sorted(spec.fixed.items()):
         words += ["--set", f"{name}={fixed if isinstance(fixed, str) else json.dumps(fixed)}"]
-    return words + ["--skip-bad"] * spec.skip_bad + ["--ignore-copies"] * (not spec.group_copies)
+    if spec.skip_bad:
+        words.append("--skip-bad")
+    if not spec.group_copies:
+        words.append("--ignore-copies")
+    return words

@@ -16,18 +16,21 @@ ALPHA = 0.05
 
 @dataclass(frozen=True)
 class Comparison:
+    """The difference in accuracy between two rows, the evidence for it, and the verdict in words."""
+
     names: tuple[str, str]
     protocol: str
     accuracies: tuple[float, float]
     difference: float
     interval: Interval
     tests: dict[str, significance.Test]
-    """The first decides."""
+    """The protocol's tests, by name. The first decides the verdict."""
     posterior: significance.Posterior | None
     verdict: str
 
 
 def run_test(name: str, one: Row, other: Row) -> significance.Test:
+    """Runs the named significance test on two rows that share their folds."""
     if name == MCNEMAR:  # by group, since a patient's images are not independent
         differences = (group_scores(one)[0] - group_scores(other)[0]) * len(one.runs) * len(other.runs)
         return significance.sign_flip_test(np.rint(differences).astype(int))
@@ -37,7 +40,7 @@ def run_test(name: str, one: Row, other: Row) -> significance.Test:
 
 
 def adjusted_p(pairs: Sequence[tuple[Row, Row]]) -> list[float]:
-    """The deciding test's p-values for one family of pairs, Holm-adjusted."""
+    """Returns the deciding test's p-value for each pair, Holm-adjusted over all the pairs."""
     p_values = []
     for one, other in pairs:
         name = one.protocol.tests[0]
@@ -47,7 +50,7 @@ def adjusted_p(pairs: Sequence[tuple[Row, Row]]) -> list[float]:
 
 
 def _fold_differences(one: Row, other: Row) -> np.ndarray:
-    """Each fold's difference in accuracy. Where patients make the folds unequal, each counts by its images.
+    """Returns each fold's difference in accuracy, weighted by its images where patients make the folds unequal.
 
     Their mean is then the difference over all images, which is the figure that the rows are ranked by.
     """
@@ -60,13 +63,14 @@ def _fold_differences(one: Row, other: Row) -> np.ndarray:
 
 
 def _leans_the_other_way(name: str, test: significance.Test, one: Row, other: Row) -> bool:
-    """Whether a significant t favours the less accurate row, as 5×2cv's can: its numerator is the first fold alone."""
+    """Tells whether a significant t favours the less accurate row. 5×2cv's can: its numerator is one fold alone."""
     if name == MCNEMAR or test.statistic is None:
         return False
     return test.p < ALPHA and test.statistic * (one.accuracy - other.accuracy) <= 0
 
 
 def compare_rows(one: Row, other: Row) -> Comparison:
+    """Compares two rows by their protocol's tests. Raises BenchError if their folds differ."""
     if one.split != other.split:
         first, second = (
             f"{r.name} ({r.spec.data.name}, {r.spec.protocol}, split seed {r.spec.split_seed})" for r in (one, other)
@@ -75,26 +79,18 @@ def compare_rows(one: Row, other: Row) -> Comparison:
             f"{first} and {second} have different folds, so no paired test applies. "
             "Run both with the same --data, --protocol and --split-seed."
         )
-    protocol, interval = one.spec.protocol, difference_interval(one, other)
+    interval = difference_interval(one, other)
     tests = {name: run_test(name, one, other) for name in one.protocol.tests}
     posterior = None
     if CORRECTED_T in tests:
         posterior = significance.correlated_posterior(_fold_differences(one, other))
-    difference = one.accuracy - other.accuracy
-    verdict = _verdict(one, other, interval, tests)
-    return Comparison(
-        (one.name, other.name),
-        protocol,
-        (one.accuracy, other.accuracy),
-        difference,
-        interval,
-        tests,
-        posterior,
-        verdict,
-    )
+    names, accuracies = (one.name, other.name), (one.accuracy, other.accuracy)
+    difference, verdict = one.accuracy - other.accuracy, _verdict(one, other, interval, tests)
+    return Comparison(names, one.spec.protocol, accuracies, difference, interval, tests, posterior, verdict)
 
 
 def p_text(p: float) -> str:
+    """Returns a p-value to three decimals, or "< 0.001" if it is smaller."""
     return "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
@@ -104,7 +100,8 @@ def _verdict(one: Row, other: Row, interval: Interval, tests: dict[str, signific
         if _leans_the_other_way(name, test, one, other):
             return f"{one.name} and {other.name} are not distinguished (the {name} and the accuracies disagree)."
         name = f"{MCNEMAR}, as the folds do not vary" if test.statistic is None else name
-        apart, evidence = test.p < ALPHA, f"{name}, p {'= ' * (test.p >= 0.001)}{p_text(test.p)}"
+        apart = test.p < ALPHA
+        evidence = f"{name}, p {p_text(test.p)}" if test.p < 0.001 else f"{name}, p = {p_text(test.p)}"
     else:
         apart = interval.low > 0 or interval.high < 0
         evidence = f"the 95% interval {'excludes' if apart else 'includes'} zero; this protocol has no test"

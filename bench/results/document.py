@@ -17,21 +17,17 @@ from bench.results.schema import FORMAT, Fold, Metrics, Result, Spec, fold_diges
 def assemble_result(
     spec: Spec, classes: Iterable[str], folds: Iterable[Fold], requested: datetime | None = None
 ) -> Result:
+    """Returns the result that holds these folds, with its metrics computed over all of them."""
     names, ordered = list(classes), sorted(folds, key=lambda fold: fold.fold)
     metrics = summarise(Predictions.of(ordered, len(names)))
+    version = FORMAT if requested else 1
     return Result(
-        format=FORMAT if requested else 1,
-        id=spec.id,
-        classes=names,
-        spec=spec,
-        metrics=metrics,
-        folds=ordered,
-        requested=requested,
+        format=version, id=spec.id, classes=names, spec=spec, metrics=metrics, folds=ordered, requested=requested
     )
 
 
 def merge(known: Result | None, other: Result) -> Result:
-    """Two parts of one run. A fold that is already known stays as it is."""
+    """Returns the union of two parts of one run. A fold that is already known stays as it is."""
     if known is None:
         return other
     folds = {fold.fold: fold for fold in (*other.folds, *known.folds)}
@@ -42,10 +38,12 @@ def merge(known: Result | None, other: Result) -> Result:
 
 
 def serialise(result: Result) -> str:
+    """Returns the text of a result's file: one line of JSON."""
     return result.model_dump_json() + "\n"
 
 
 def read_result(path: Path) -> Result:
+    """Reads and verifies a result's file. Raises BenchError if it is unreadable or unsound."""
     try:
         return parse_result(read_regular(path), str(path))
     except OSError as error:
@@ -53,9 +51,9 @@ def read_result(path: Path) -> Result:
 
 
 def parse_result(data: bytes, name: str) -> Result:
+    """Returns the verified result in these bytes. Errors call it `name`."""
     try:
-        result = Result.model_validate(versioned_json(data, name, FORMAT))
-        return _verified(result)
+        return _verified(Result.model_validate(versioned_json(data, name, FORMAT)))
     except (ValueError, RecursionError) as error:
         reason = explain(error) if isinstance(error, ValidationError) else error
         raise BenchError(f"{name} is not a sound result ({reason}). Restore it, or move it away.") from error
@@ -63,7 +61,7 @@ def parse_result(data: bytes, name: str) -> Result:
 
 def _verified(result: Result) -> Result:
     """Returns the result with all of today's metrics. Those that it stores must agree with its predictions."""
-    size, expected = len(result.classes), result.spec.data.folds
+    n_classes, expected = len(result.classes), result.spec.data.folds
     if not 1 <= result.format <= FORMAT:
         raise ValueError(f"there is no format {result.format}")
     if result.id != result.spec.id or digest(result.classes) != result.spec.data.classes:
@@ -75,28 +73,30 @@ def _verified(result: Result) -> Result:
     for fold in result.folds:
         if fold_digest(fold.images, fold.labels, fold.groups) != expected[fold.fold]:
             raise ValueError(f"fold {fold.fold} has other images or labels than its spec")
-        if max(fold.predicted + (fold.predicted_inclusive or [])) >= size or not _probabilities_agree(fold, size):
+        if max(fold.predicted + (fold.predicted_inclusive or [])) >= n_classes or not _probabilities_agree(
+            fold, n_classes
+        ):
             raise ValueError(f"fold {fold.fold} has predictions that disagree with its classes or probabilities")
-        metrics = _derived(fold.metrics, [fold], size, f"fold {fold.fold} has metrics that disagree")
+        metrics = _checked_metrics(fold.metrics, [fold], n_classes, f"fold {fold.fold} has metrics that disagree")
         folds.append(fold.model_copy(update={"metrics": metrics}))
-    metrics = _derived(result.metrics, folds, size, "its metrics disagree")
+    metrics = _checked_metrics(result.metrics, folds, n_classes, "its metrics disagree")
     return result.model_copy(update={"folds": folds, "metrics": metrics})
 
 
-def _probabilities_agree(fold: Fold, size: int) -> bool:
+def _probabilities_agree(fold: Fold, n_classes: int) -> bool:
     if fold.probabilities is None:
         return True
-    if any(len(row) != size for row in fold.probabilities):
+    if any(len(row) != n_classes for row in fold.probabilities):
         return False
     table = np.array(fold.probabilities)
     chosen = table[np.arange(len(table)), fold.predicted]
-    return bool(
-        (table >= 0).all() and np.allclose(table.sum(axis=1), 1, atol=1e-3) and (chosen == table.max(axis=1)).all()
-    )
+    are_distributions = (table >= 0).all() and np.allclose(table.sum(axis=1), 1, atol=1e-3)
+    return bool(are_distributions and (chosen == table.max(axis=1)).all())
 
 
-def _derived(stored: Metrics, folds: list[Fold], size: int, complaint: str) -> Metrics:
-    actual = summarise(Predictions.of(folds, size))
+def _checked_metrics(stored: Metrics, folds: list[Fold], n_classes: int, complaint: str) -> Metrics:
+    """Checks the stored metrics against the predictions, and returns them with any missing ones derived."""
+    actual = summarise(Predictions.of(folds, n_classes))
     shared = stored.keys() & actual.keys()
     ours, theirs = (np.array([values[name] for name in shared], dtype=float) for values in (actual, stored))
     if not np.allclose(ours, theirs, rtol=0, atol=1e-8, equal_nan=True):

@@ -11,11 +11,13 @@ from bench.results.schema import Fold, Metrics
 CALIBRATION_BINS = 10
 PROBABILITY_DECIMALS = 6
 TuningMetric = Literal["accuracy", "balanced_accuracy", "macro_f1"]
-"""Those that trials may be scored by. They need no probabilities, and higher is better."""
+"""The metrics that trials may be scored by. They need no probabilities, and higher is better."""
 
 
 @dataclass(frozen=True)
 class Predictions:
+    """The true and predicted classes of some test images, with the probabilities if the method gives them."""
+
     labels: np.ndarray
     predicted: np.ndarray
     probabilities: np.ndarray | None
@@ -23,46 +25,51 @@ class Predictions:
 
     @classmethod
     def of(cls, folds: Sequence[Fold], n_classes: int) -> "Predictions":
+        """Returns the folds' predictions, joined. There are probabilities only if every fold has them."""
         given = [fold.probabilities for fold in folds if fold.probabilities is not None]
-        return cls(
-            np.concatenate([fold.labels for fold in folds]),
-            np.concatenate([fold.predicted for fold in folds]),
-            np.concatenate(given) if len(given) == len(folds) else None,
-            n_classes,
-        )
+        labels = np.concatenate([fold.labels for fold in folds])
+        predicted = np.concatenate([fold.predicted for fold in folds])
+        return cls(labels, predicted, np.concatenate(given) if len(given) == len(folds) else None, n_classes)
 
     @property
     def confusion(self) -> np.ndarray:
-        """True classes down, predicted classes across."""
+        """The confusion matrix, with true classes down and predicted classes across."""
         size = self.n_classes
         return np.bincount(self.labels * size + self.predicted, minlength=size**2).reshape(size, size)
 
 
 def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """Divides element by element, giving 0 where the divisor is 0."""
     return np.divide(top, bottom, out=np.zeros(np.shape(top)), where=bottom > 0)
 
 
 def per_class(predictions: Predictions) -> dict[str, np.ndarray]:
-    """AUC is NaN without probabilities, and for a class that all images or none belong to."""
+    """Returns each class's support, precision, recall, F1 and AUC, as arrays by name.
+
+    `auc` is NaN without probabilities, and for a class that all images or none belong to. `label_auc` is computed from
+    the predicted labels instead.
+    """
     confusion, probabilities = predictions.confusion, predictions.probabilities
     right, support, called = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
     recall = ratio(right, support)
+    auc = np.full(predictions.n_classes, np.nan)
+    if probabilities is not None:
+        auc = np.array([_auc(predictions.labels == label, scores) for label, scores in enumerate(probabilities.T)])
     return {
         "support": support,
         "precision": ratio(right, called),
         "recall": recall,
         "f1": ratio(2 * right, support + called),
         "label_auc": (recall + 1 - ratio(called - right, support.sum() - support)) / 2,
-        "auc": np.array(
-            [
-                np.nan if probabilities is None else _auc(predictions.labels == label, probabilities[:, label])
-                for label in range(predictions.n_classes)
-            ]
-        ),
+        "auc": auc,
     }
 
 
 def summarise(predictions: Predictions) -> Metrics:
+    """Returns every metric by name, with None for one that is undefined.
+
+    A new metric needs only an entry here, named in lower case. Stored results that lack it gain it when they are read.
+    """
     classes, probabilities = per_class(predictions), predictions.probabilities
     support = classes["support"]
     present, occurring = support > 0, support + predictions.confusion.sum(axis=0) > 0
@@ -85,22 +92,17 @@ def summarise(predictions: Predictions) -> Metrics:
 
 
 def reliability(predictions: Predictions) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Mean confidence, accuracy and count, in each occupied bin of the predicted class's probability."""
+    """Returns the mean confidence, accuracy and count in each occupied bin of the predicted class's probability."""
     assert predictions.probabilities is not None
     confidence = predictions.probabilities.max(axis=1)
     bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
-    count = np.bincount(bins)
+    _, bins, count = np.unique(bins, return_inverse=True, return_counts=True)  # numbers only the occupied bins
     right = predictions.labels == predictions.predicted
-    used = count > 0
-    return (
-        np.bincount(bins, confidence)[used] / count[used],
-        np.bincount(bins, right)[used] / count[used],
-        count[used],
-    )
+    return np.bincount(bins, confidence) / count, np.bincount(bins, right) / count, count
 
 
 def roc(positive: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """False and true positive rates, at each distinct score."""
+    """Returns the false and true positive rates at each distinct score."""
     order = np.argsort(-scores, kind="stable")
     ends = np.append(np.flatnonzero(np.diff(scores[order])), len(scores) - 1)
     hits = np.cumsum(positive[order])[ends]

@@ -17,20 +17,24 @@ from bench.results.metrics import Predictions
 from bench.results.schema import Fold, Result, Spec
 
 _OF_THE_CODE = {"engine_version", "method_version", "space", "trials", "metric"}
+_NOT_OF_THE_ROW = _OF_THE_CODE | {"seed", "skip_bad", "group_copies", "attempt"}
 _UNTUNED = "untuned"
 
 
 @dataclass(frozen=True, eq=False)
 class Row:
+    """One line of a leaderboard: a configuration, with its complete runs."""
+
     id: str
     name: str
     runs: tuple[Result, ...]
-    """Those of the current version, one a seed."""
+    """The runs of the current version, one for each seed."""
     older: tuple[Result, ...]
-    """Those of other versions, and those that `--force` has since made again."""
+    """The runs of other versions, and those that `--force` has since made again."""
 
     @property
     def spec(self) -> Spec:
+        """The spec of its first run. The others differ in their seed."""
         return self.runs[0].spec
 
     @property
@@ -40,45 +44,52 @@ class Row:
 
     @property
     def classes(self) -> list[str]:
+        """The names of the classes, in the order of their labels."""
         return self.runs[0].classes
 
     @property
     def folds(self) -> list[Fold]:
+        """The folds of all its runs, one run after another."""
         return [fold for run in self.runs for fold in run.folds]
 
     @cached_property
     def split(self) -> str:
-        """Equal for rows on identical folds."""
+        """A digest of its protocol and data, which is equal for rows on identical folds."""
         return digest(self.spec.protocol, self.spec.data.model_dump(exclude={"name"}))
 
     @cached_property
     def predictions(self) -> Predictions:
+        """The test predictions of all its folds and seeds."""
         return Predictions.of(self.folds, len(self.classes))
 
     def metric(self, name: str) -> float | None:
-        """The mean over seeds."""
+        """Returns a metric's mean over the seeds, or None if a run has no value for it."""
         values = [run.metrics[name] for run in self.runs]
         return None if None in values else float(np.mean(np.array(values)))
 
     @cached_property
     def accuracy(self) -> float:
+        """The accuracy over all test predictions, averaged over the seeds. Rows are ranked by it."""
         return self.metric("accuracy") or 0.0
 
     def fold_scores(self, name: str = "accuracy") -> np.ndarray:
+        """Returns a metric's value in each fold, averaged over the seeds."""
         return np.array([[fold.metrics[name] for fold in run.folds] for run in self.runs], dtype=float).mean(axis=0)
 
     @property
     def train_images(self) -> float:
+        """The mean number of training images in a fold."""
         return float(np.mean([fold.train_images for fold in self.folds]))
 
     @property
     def cost(self) -> tuple[float, str]:
-        """One run's seconds of a core, or of a GPU."""
+        """The seconds that one run takes of one core or GPU, and which of those it ran on."""
         on_cpu = [fold.provenance.device == "cpu" for fold in self.folds]
-        seconds = sum(
-            f.seconds * (f.provenance.threads if cpu else 1) for f, cpu in zip(self.folds, on_cpu, strict=True)
-        )
-        return seconds / len(self.runs), "CPU" if all(on_cpu) else "CPU and GPU" if any(on_cpu) else "GPU"
+        cores = [fold.provenance.threads if fold.provenance.device == "cpu" else 1 for fold in self.folds]
+        seconds = sum(fold.seconds * count for fold, count in zip(self.folds, cores, strict=True)) / len(self.runs)
+        if all(on_cpu):
+            return seconds, "CPU"
+        return seconds, "CPU and GPU" if any(on_cpu) else "GPU"
 
 
 _USUAL: tuple[Callable[[Row], bool], ...] = (
@@ -87,19 +98,26 @@ _USUAL: tuple[Callable[[Row], bool], ...] = (
     lambda row: row.spec.split_seed == 0,
     lambda row: not row.protocol.tests_unseen_classes,
 )
-"""What a name means, where it fits a row and that row's variations."""
+"""Where a name fits several rows, it means the one that meets these conditions, taken in order."""
+_SUFFIXES = (lambda row: _UNTUNED if row.spec.untuned else "", lambda row: row.spec.budget, lambda row: row.id[:6])
+"""What is added to a name, in order, for as long as rows on the same folds share it."""
 
 
 def finished_at(result: Result) -> datetime:
+    """Returns the time at which the run's last fold finished."""
     return max(fold.provenance.finished for fold in result.folds)
 
 
 def same_code(one: Spec, other: Spec) -> bool:
+    """Tells whether two runs had the same versions of the engine and method, and the same tuning settings."""
     return one.model_dump(include=_OF_THE_CODE) == other.model_dump(include=_OF_THE_CODE)
 
 
 def _recency(result: Result) -> tuple[object, ...]:
-    """Numbered versions decide first. A user's method has a digest instead, so the version asked for last wins."""
+    """Returns a key that sorts the newest code last.
+
+    Numbered versions decide first. A user's method has a digest instead, so the version asked for last wins.
+    """
     version = result.spec.method_version
     numbers = tuple(map(int, version.split("."))) if re.fullmatch(r"\d{1,6}(\.\d{1,6})?", version) else ()
     asked_for = max(filter(None, (finished_at(result), result.requested)))
@@ -107,33 +125,34 @@ def _recency(result: Result) -> tuple[object, ...]:
 
 
 def rows_of(results: Iterable[Result]) -> list[Row]:
-    """Best first. A name is `method+aug`, with as much more as tells it from the others on its folds."""
+    """Groups the complete results into rows, and returns them with the most accurate first.
+
+    A row's name is `method+aug`, with as much more as tells it from the others on its folds.
+    """
     grouped: dict[str, list[Result]] = {}
     for result in sorted(results, key=_recency):
         if not result.missing:
-            left_out = _OF_THE_CODE | {"seed", "skip_bad", "group_copies", "attempt"}
-            grouped.setdefault(digest(result.spec.model_dump(exclude_defaults=True, exclude=left_out)), []).append(
-                result
-            )
+            row_id = digest(result.spec.model_dump(exclude_defaults=True, exclude=_NOT_OF_THE_ROW))
+            grouped.setdefault(row_id, []).append(result)
     rows = []
     for row_id, runs in grouped.items():
         in_order = sorted(runs, key=lambda run: (run.spec.seed, run.spec.attempt))
         by_seed = {run.spec.seed: run for run in in_order if same_code(run.spec, runs[-1].spec)}
         older = tuple(run for run in runs if run is not by_seed.get(run.spec.seed))
         rows.append(Row(row_id, runs[0].spec.name, tuple(by_seed.values()), older))
-    for extend in (lambda row: _UNTUNED * row.spec.untuned, lambda row: row.spec.budget, lambda row: row.id[:6]):
+    for suffix_of in _SUFFIXES:
         uses = Counter((row.name, row.split, row.spec.train_share) for row in rows)
-        rows = [
-            replace(row, name=f"{row.name}@{extend(row)}")
-            if uses[row.name, row.split, row.spec.train_share] > 1 and extend(row)
-            else row
-            for row in rows
-        ]
+        for at, row in enumerate(rows):
+            if uses[row.name, row.split, row.spec.train_share] > 1 and suffix_of(row):
+                rows[at] = replace(row, name=f"{row.name}@{suffix_of(row)}")
     return sorted(rows, key=lambda row: (-row.accuracy, row.name, row.id))
 
 
 def find_row(rows: Sequence[Row], name: str) -> Row:
-    """By `method+aug` or `method`, narrowed by `@budget`, `@protocol`, `@untuned` or `@id`; or by an id alone."""
+    """Returns the one row that a name means. Raises BenchError if it fits none, or several.
+
+    A name is `method+aug` or `method`, narrowed by `@budget`, `@protocol`, `@untuned` or `@id`; or an id alone.
+    """
 
     def has_id(row: Row, start: str) -> bool:
         return len(start) >= 4 and any(known.startswith(start) for known in (row.id, *(run.id for run in row.runs)))
@@ -151,12 +170,11 @@ def find_row(rows: Sequence[Row], name: str) -> Row:
     if not found:
         raise unknown("complete row", name, sorted({row.name for row in rows}))
     if len(found) > 1:
-        candidates = "".join(f"\n  {_told_apart(row)}" for row in found)
+        candidates = "".join(f"\n  {_full_name(row)}" for row in found)
         raise BenchError(f"{name} could be any of these; add as much as tells them apart:{candidates}")
     return found[0]
 
 
-def _told_apart(row: Row) -> str:
-    spec = row.spec
-    about = " ".join(["on", spec.data.name, *own_options(spec)])
-    return f"{spec.name}@{spec.protocol}@{spec.budget}@{row.id[:6]}  ({about})"
+def _full_name(row: Row) -> str:
+    about = " ".join(["on", row.spec.data.name, *own_options(row.spec)])
+    return f"{row.spec.name}@{row.spec.protocol}@{row.spec.budget}@{row.id[:6]}  ({about})"

@@ -7,7 +7,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, Non
 from bench.hashing import digest
 
 FORMAT = 2
-"""The newest. It only adds `requested`, and a document without that is written in format 1."""
+"""The newest format. It only adds `requested`, and a document without that is written in format 1."""
 Scalar = bool | int | float | str | None
 Budget = Literal["quick", "standard", "paper"]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
@@ -19,18 +19,22 @@ Metrics = dict[str, float | None]
 
 
 class Document(BaseModel):
+    """The base of every stored value: frozen, with no unknown fields and no infinite or NaN numbers."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class DataSpec(Document):
+    """The identity of a dataset and of its division into folds."""
+
     name: Word
     digest: Digest
-    """Of the images and their labels."""
+    """The digest of the images and their labels."""
     images: int
     classes: Digest
     grouping: Digest
     folds: list[Digest] = Field(min_length=1)
-    """Of each fold's test images, labels and groups."""
+    """The digest of each fold's test images, labels and groups."""
 
 
 class Spec(Document):
@@ -63,23 +67,27 @@ class Spec(Document):
 
     @property
     def id(self) -> str:
+        """The digest that names the run and its file."""
         return digest(self.model_dump(mode="json", exclude_defaults=True, exclude={"skip_bad", "group_copies"}))
 
     @property
     def name(self) -> str:
+        """The method and its augmentation, as `method+aug`."""
         return f"{self.method}+{self.aug}"
 
     @property
     def untuned(self) -> bool:
-        """By `--trials 0`, where its budget would tune it."""
+        """Whether `--trials 0` turned off the tuning that its budget would have done."""
         return self.own_trials == 0
 
 
 class Trial(Document):
+    """One set of parameters that tuning tried, and its score on the inner splits."""
+
     number: int
     state: Literal["complete", "pruned", "failed"]
     params: dict[str, Scalar]
-    """Only those that are tuned."""
+    """The values of the tuned parameters only."""
     value: float | None
     checks: list[float]
     """The scores that the pruner saw."""
@@ -89,6 +97,8 @@ class Trial(Document):
 
 
 class Provenance(Document):
+    """The software, hardware and command that produced a fold or a model, and when it finished."""
+
     versions: dict[str, str]
     commit: str | None
     hardware: str
@@ -100,6 +110,8 @@ class Provenance(Document):
 
 
 class Fold(Document):
+    """One outer fold of a run: its tuning, its final fit and its test predictions."""
+
     fold: NonNegativeInt
     params: dict[str, Scalar]
     trials: list[Trial]
@@ -115,7 +127,7 @@ class Fold(Document):
     predicted: list[NonNegativeInt]
     probabilities: list[list[float]] | None
     predicted_inclusive: list[NonNegativeInt] | None = None
-    """In the open world, with each query counted in its own class's mean."""
+    """In the open world, the predictions with each query counted in its own class's mean."""
 
     @model_validator(mode="after")
     def _one_entry_an_image(self) -> Self:
@@ -126,35 +138,40 @@ class Fold(Document):
 
     @property
     def seconds(self) -> float:
+        """The time that its tuning, final fit and predictions took together."""
         return sum(trial.seconds for trial in self.trials) + self.fit_seconds + self.predict_seconds
 
     @property
     def best_trial(self) -> Trial | None:
-        """The one whose parameters were chosen."""
+        """The trial whose parameters were chosen, or None if nothing was tuned."""
         return best_of([trial for trial in self.trials if trial.params.items() <= self.params.items()])
 
 
 class Result(Document):
+    """A run's spec, with the folds that have finished so far."""
+
     format: int
     id: Digest
     classes: list[str]
     spec: Spec
     metrics: Metrics
-    """Over all the test predictions of the folds that are here."""
+    """The metrics over all the test predictions of the folds that are here."""
     folds: list[Fold] = Field(min_length=1)
     requested: AwareDatetime | None = Field(default=None, exclude_if=lambda time: time is None)
     """When it was asked for again, after another version of its code had taken its place in the ranking."""
 
     @property
     def missing(self) -> list[int]:
+        """The numbers of the folds that have not finished."""
         return sorted(set(range(len(self.spec.data.folds))) - {fold.fold for fold in self.folds})
 
 
 def best_of(trials: list[Trial]) -> Trial | None:
-    """A tie goes to the earlier trial, and so to the defaults."""
+    """Returns the complete trial with the best score, if any. A tie goes to the earlier, and so to the defaults."""
     complete = [trial for trial in trials if trial.state == "complete"]
     return max(complete, key=lambda trial: trial.value or 0.0, default=None)
 
 
 def fold_digest(images: list[str], labels: list[int], groups: list[int]) -> str:
+    """Returns the digest by which a spec identifies a fold's test set."""
     return digest(images, labels, groups)

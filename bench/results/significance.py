@@ -11,22 +11,27 @@ _ZERO = 1e-9
 
 
 class Test(NamedTuple):
+    """The outcome of a significance test: its statistic, if it has one, and its p-value."""
+
     statistic: float | None
     p: float
 
 
 class Posterior(NamedTuple):
+    """The probabilities that the first row is worse than, equivalent to, or better than the second."""
+
     worse: float
     within: float
     better: float
 
 
 def t_to_p(t: float, freedom: int) -> float:
+    """Returns the two-sided p-value of Student's t with these degrees of freedom."""
     return float(2 * stdtr(freedom, -abs(t)))
 
 
 def sign_flip_test(differences: np.ndarray) -> Test:
-    """The exact permutation test of a sum of whole numbers, each of which might have had either sign.
+    """Runs the exact permutation test of a sum of whole numbers, each of which might have had either sign.
 
     On each image's difference in correctness, this is McNemar's test. The statistic is the smaller side's sum.
     """
@@ -45,18 +50,18 @@ def sign_flip_test(differences: np.ndarray) -> Test:
 
 
 def corrected_t_test(differences: np.ndarray) -> Test | None:
-    """Nadeau and Bengio (2003), for one k-fold cross-validation, whose training sets overlap."""
+    """Runs Nadeau and Bengio's (2003) t-test, for one k-fold cross-validation, whose training sets overlap."""
     return _t_test(differences.mean(), _corrected_error(differences), len(differences) - 1)
 
 
 def five_by_two_test(differences: np.ndarray) -> Test | None:
-    """Dietterich (1998), on ten differences in the order of the repeats."""
+    """Runs Dietterich's (1998) 5×2cv t-test, on ten differences in the order of the repeats."""
     repeats = differences.reshape(5, 2)
     return _t_test(repeats[0, 0], np.sqrt(repeats.var(axis=1, ddof=1).mean()), 5)
 
 
 def correlated_posterior(differences: np.ndarray, rope: float = 0.01) -> Posterior:
-    """Corani and Benavoli's (2015) Bayesian correlated t-test, with a region of equivalence of ±`rope`."""
+    """Runs Corani and Benavoli's (2015) Bayesian correlated t-test, with a region of equivalence of ±`rope`."""
     mean, error = differences.mean(), _corrected_error(differences)
     if error < _ZERO:
         return Posterior(float(mean < -rope), float(abs(mean) <= rope), float(mean > rope))
@@ -65,12 +70,13 @@ def correlated_posterior(differences: np.ndarray, rope: float = 0.01) -> Posteri
 
 
 def pooled_t_test(one: np.ndarray, other: np.ndarray) -> Test | None:
-    """Sultan's: Student's test on equally many values taken as independent. It overstates significance."""
+    """Runs Student's t-test on two equally long samples. Folds are not independent, so it overstates significance."""
     error = np.sqrt((one.var(ddof=1) + other.var(ddof=1)) / len(one))
     return _t_test(one.mean() - other.mean(), error, 2 * len(one) - 2)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
+    """Returns the p-values adjusted for multiple comparisons by Holm's (1979) method, in their given order."""
     order = np.argsort(p_values, kind="stable")
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))

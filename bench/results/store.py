@@ -10,14 +10,18 @@ from bench.workspace import Workspace
 
 
 class Store:
+    """The results in a folder, which by default is the workspace's own."""
+
     def __init__(self, workspace: Workspace, folder: Path | None = None) -> None:
         self._workspace, self.folder = workspace, folder or workspace.folder / "results"
         self._last_written: tuple[bytes, Result] | None = None
 
     def path(self, run_id: str) -> Path:
+        """Returns the path of a run's file, whether or not it exists."""
         return self.folder / f"{run_id}.json"
 
     def get(self, run_id: str) -> Result | None:
+        """Returns the stored result with this id, or None."""
         path = self.path(run_id)
         if not path.exists():
             return None
@@ -27,10 +31,11 @@ class Store:
         return read_result(path)
 
     def all(self) -> list[Result]:
+        """Reads and verifies every stored result."""
         return [read_result(path) for path in self._paths()]
 
     def of_same_method(self, spec: Spec) -> list[Result]:
-        """The runs of this method on these folds. No other file is parsed, so it is quick."""
+        """Returns the runs of this spec's method on its folds. No other file is parsed, so it is quick."""
         marks = spec.data.folds[0].encode(), json.dumps(spec.method, ensure_ascii=False).encode()
         found = []
         for path in self._paths():
@@ -40,7 +45,7 @@ class Store:
         return [result for result in found if (result.spec.method, result.spec.data) == (spec.method, spec.data)]
 
     def add(self, result: Result) -> tuple[Result, int]:
-        """The run as it now stands, and how many of its folds were new."""
+        """Merges a result into the store. Returns the run as it now stands, and how many of its folds were new."""
         with self._workspace.lock("results"):
             known = self.get(result.id)
             merged = merge(known, result)
