@@ -5,7 +5,8 @@ import pytest
 
 import bench
 from bench import BenchError
-from bench.results.document import serialise
+from bench.results.document import parse_result, read_result, serialise
+from bench.results.metrics import summarise
 from helpers import ROOT, cli, made_up_result
 
 
@@ -51,3 +52,23 @@ def test_an_unsound_result_is_refused_by_name(reason):
 def test_a_cut_file_is_refused_by_name():
     Path("cut.json").write_text(serialise(made_up_result())[:999])
     assert "cut.json is not a sound result" in cli("import", "cut.json", status=2).stderr
+
+
+def test_a_metric_that_a_stored_result_lacks_is_derived_on_reading():
+    result = made_up_result()
+    document = json.loads(serialise(result))
+    for part in (document, *document["folds"]):
+        del part["metrics"]["macro_f1"]
+    assert serialise(parse_result(json.dumps(document).encode(), "older.json")) == serialise(result)
+
+
+def test_a_new_metric_reaches_every_committed_result(monkeypatch):
+    def with_error_rate(predictions):
+        return summarise(predictions) | {"error_rate": float((predictions.labels != predictions.predicted).mean())}
+
+    monkeypatch.setattr("bench.results.document.summarise", with_error_rate)
+    results = [read_result(path) for path in (ROOT / "leaderboard" / "results").glob("*.json")]
+    assert results
+    for result in results:
+        for part in (result, *result.folds):
+            assert part.metrics["error_rate"] == pytest.approx(1 - part.metrics["accuracy"])
