@@ -1,13 +1,12 @@
-"""A look at a dataset: a line of pictures for each class, and for each set of near-copies."""
+"""A dataset's contact sheet: a line of pictures for each class, and for each set of near-copies."""
 
-import io
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from bench.data.scan import Picture
-from bench.report.canvas import short, styled
+from bench.report.canvas import short, styled, to_png
 
 PER_LINE = 10
 _MOST_LINES = 100
@@ -15,7 +14,7 @@ _MOST_LINES = 100
 
 @styled()
 def contact_sheet(lines: Mapping[str, Sequence[Picture]]) -> bytes:
-    """A PNG."""
+    """Returns a PNG that shows the first pictures of each line, beside the line's name."""
     shown = list(lines.items())[:_MOST_LINES]
     side = shown[0][1][0].pixels.shape[-1]
     step = side + 4
@@ -27,6 +26,4 @@ def contact_sheet(lines: Mapping[str, Sequence[Picture]]) -> bytes:
     axes = figure.add_axes((0, 0, 1, 1), frameon=False, xticks=[])
     axes.imshow(sheet)
     axes.set_yticks((np.arange(len(shown)) + 0.5) * step, [short(name) for name, _ in shown])
-    file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=100, bbox_inches="tight")
-    return file.getvalue()
+    return to_png(figure, dpi=100)

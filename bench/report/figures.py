@@ -23,6 +23,7 @@ def _names(ranking: Sequence[Ranked]) -> list[str]:
 
 @styled()
 def intervals_figure(ranking: Sequence[Ranked]) -> str:
+    """Returns an SVG of each row's accuracy, with its 95% interval."""
     figure = Figure(figsize=(6.5, 0.7 + 0.24 * len(ranking)))
     axes = figure.add_subplot()
     colours = [BLUE if entry.with_best else GREY for entry in ranking]
@@ -39,6 +40,7 @@ def intervals_figure(ranking: Sequence[Ranked]) -> str:
 
 @styled()
 def pairwise_figure(ranking: Sequence[Ranked]) -> str:
+    """Returns an SVG grid that shows, for every pair of rows, whether one is significantly more accurate."""
     size = len(ranking)
     pairs = list(itertools.combinations(range(size), 2))
     outcome = np.full((size, size), np.nan)
@@ -48,17 +50,8 @@ def pairwise_figure(ranking: Sequence[Ranked]) -> str:
     figure = Figure(figsize=(side, side))
     axes = figure.add_subplot()
     colours = {"less accurate": ORANGE, "not distinguished": "#e6e8eb", "more accurate": BLUE}
-    edges = np.arange(size + 1) - 0.5
-    axes.pcolormesh(
-        edges,
-        edges,
-        outcome,
-        cmap=ListedColormap(list(colours.values())),
-        vmin=0,
-        vmax=2,
-        edgecolors="white",
-        linewidth=0.5,
-    )
+    edges, palette = np.arange(size + 1) - 0.5, ListedColormap(list(colours.values()))
+    axes.pcolormesh(edges, edges, outcome, cmap=palette, vmin=0, vmax=2, edgecolors="white", linewidth=0.5)
     axes.set_yticks(range(size), _names(ranking), fontsize=8)
     axes.set_xticks(range(size), [str(entry.rank) for entry in ranking], fontsize=8 if size < 12 else 6)
     axes.invert_yaxis()
@@ -69,6 +62,7 @@ def pairwise_figure(ranking: Sequence[Ranked]) -> str:
 
 @styled()
 def cost_figure(ranking: Sequence[Ranked]) -> str:
+    """Returns an SVG of accuracy against cost, which highlights the rows that no cheaper row beats."""
     figure = Figure(figsize=(6.5, 4 if len(ranking) < 16 else 5.5))
     axes = figure.add_subplot()
     costs, labels = [max(entry.row.cost[0], 1) for entry in ranking], []
@@ -84,9 +78,8 @@ def cost_figure(ranking: Sequence[Ranked]) -> str:
     axes.set_xscale("log")
     axes.set_xticks(list(ticks), list(ticks.values()))
     axes.minorticks_off()
-    axes.set(
-        xlim=(min(costs) / 2, max(costs) * 2), xlabel="cost: time of a core (●) or a GPU (▲)", ylabel="accuracy, %"
-    )
+    axes.set_xlim(min(costs) / 2, max(costs) * 2)
+    axes.set(xlabel="cost: time of a core (●) or a GPU (▲)", ylabel="accuracy, %")
     axes.set_title("Numbers are ranks", loc="left")
     label_points(axes, labels)
     axes.grid()
@@ -95,6 +88,7 @@ def cost_figure(ranking: Sequence[Ranked]) -> str:
 
 @styled()
 def learning_figure(curves: Mapping[str, Sequence[Row]]) -> str:
+    """Returns an SVG of accuracy against the number of training images, with a line for each named curve."""
     figure = Figure(figsize=(6.5, 4))
     axes = figure.add_subplot()
     for name, rows in curves.items():

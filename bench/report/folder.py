@@ -20,12 +20,14 @@ _LINK_TO_FIGURE = re.compile(r"^!\[.*\]\((figures/[a-z0-9-]+-(?:intervals|pairs|
 
 
 def check_destination(folder: Path) -> None:
+    """Raises BenchError if `folder` is a file, or holds a README or CSV that no leaderboard wrote."""
     if folder.exists() and not folder.is_dir():
         raise BenchError(f"{folder} is a file. Give --out a folder.")
     _refuse_others_files([folder / "README.md", folder / "leaderboard.csv"])
 
 
 def publish(rows: Sequence[Row], folder: Path, appendix: Sequence[str]) -> list[Table]:
+    """Writes the leaderboard of these rows into `folder`, and returns its tables. `appendix` ends the front page."""
     tables = tables_of(rows)
     ranked = [row for table in tables for row in table.rows]
     with prefetch(_row_files, ranked) as row_files:
@@ -45,7 +47,7 @@ def _row_files(row: Row) -> dict[str, str]:
 
 
 def _files_of_earlier_page(folder: Path) -> set[Path]:
-    """The pages and figures that the front page shows. A user's copy of one has the signature, but no such link."""
+    """Returns the pages and figures that the front page links to. A user's copy of one is signed, but not linked."""
     page = folder / "README.md"
     text = page.read_text("utf-8", "replace") if page.exists() else ""
     rows = [f"{stem}.{suffix}" for stem in _LINK_TO_ROW.findall(text) for suffix in ("md", "svg")]
@@ -55,9 +57,8 @@ def _files_of_earlier_page(folder: Path) -> set[Path]:
 def _refuse_others_files(paths: list[Path]) -> None:
     for path in paths:
         if (path.exists() or path.is_symlink()) and not _is_generated(path):
-            raise BenchError(
-                f"{path} is not a leaderboard's, and would be overwritten. Move it, or give another --out."
-            )
+            advice = "Move it, or give another --out."
+            raise BenchError(f"{path} is not a leaderboard's, and would be overwritten. {advice}")
 
 
 def _is_generated(path: Path) -> bool:

@@ -16,11 +16,11 @@ from bench.results.rows import Row
 
 _AUGS = ("none", "random", "ria", "shift", "affine")
 CSV_HEADER = re.compile(r"row,method,aug,protocol,budget,[a-z0-9_,]+,cost_seconds,cost_on,results\r?\n")
-"""By which `leaderboard.csv` is told from a user's file of that name."""
+"""The first line of `leaderboard.csv`, which tells it from a user's file of that name."""
 
 
 def front_page(rows: Sequence[Row], tables: Sequence[Table], appendix: Sequence[str]) -> dict[str, str]:
-    """The files' contents, by their paths."""
+    """Returns the contents of the README, its figures and the CSV, by their paths in the leaderboard's folder."""
     data, files = rows[0].spec.data, {}
 
     def show(name: str, caption: str, svg: str) -> str:
@@ -37,12 +37,8 @@ def front_page(rows: Sequence[Row], tables: Sequence[Table], appendix: Sequence[
         credit(rows[0].spec),
     ]
     for one in tables:
-        blocks += [
-            f"## {escape(one.title)}",
-            *_ranking(one),
-            show(f"{one.title} intervals", "Accuracy with intervals", figures.intervals_figure(one.ranking)),
-        ]
-        blocks += _grid(one.rows)
+        intervals = show(f"{one.title} intervals", "Accuracy with intervals", figures.intervals_figure(one.ranking))
+        blocks += [f"## {escape(one.title)}", *_ranking(one), intervals, *_grid(one.rows)]
         if len(one.ranking) > 1:
             if one.rows[0].protocol.tests:
                 blocks += ["### Every pair", "The same test at the 5% level, Holm-adjusted over all pairs."]
@@ -51,55 +47,51 @@ def front_page(rows: Sequence[Row], tables: Sequence[Table], appendix: Sequence[
     blocks += _spreads(rows)
     if curves := learning_curves_of(rows):
         named = {f"{curve[-1].name}, {curve[0].spec.protocol}, {curve[0].spec.budget}": curve for curve in curves}
-        blocks += [
-            "## Learning curves",
-            show("learning curves", "Accuracy against training images", figures.learning_figure(named)),
-        ]
+        figure = show("learning curves", "Accuracy against training images", figures.learning_figure(named))
+        blocks += ["## Learning curves", figure]
     return files | {"README.md": page(*blocks, *appendix), "leaderboard.csv": _csv(rows)}
 
 
 def _ranking(one: Table) -> list[str]:
-    tests = one.rows[0].protocol.tests
-    lines = [
-        [
-            entry.place,
-            f"[{escape(entry.row.name)}](rows/{page_name(entry.row)}.md){' †' * bool(caveat(entry.row.spec))}",
-            f"**{percent(entry.row.accuracy)}**" if entry.with_best else percent(entry.row.accuracy),
-            span(entry.interval),
-            percent(entry.row.metric("macro_f1")),
-            NOTHING if entry.p is None else p_text(entry.p),
-            budget_text(entry.row),
-            cost(entry.row),
-        ]
-        for entry in one.ranking
-    ]
+    lines = []
+    for entry in one.ranking:
+        row = entry.row
+        mark = " †" if caveat(row.spec) else ""
+        link = f"[{escape(row.name)}](rows/{page_name(row)}.md){mark}"
+        accuracy = f"**{percent(row.accuracy)}**" if entry.with_best else percent(row.accuracy)
+        scores = accuracy, span(entry.interval), percent(row.metric("macro_f1"))
+        p = NOTHING if entry.p is None else p_text(entry.p)
+        lines.append([entry.place, link, *scores, p, budget_text(row), cost(row)])
     legend = "No test suits this protocol; `bench compare` gives an interval for a difference."
-    if tests:
-        legend = (
-            f"≈ marks a row not distinguished from the best: {tests[0]} at the 5% level, Holm-adjusted over the table."
-        )
+    if tests := one.rows[0].protocol.tests:
+        criterion = f"{tests[0]} at the 5% level, Holm-adjusted over the table"
+        legend = f"≈ marks a row not distinguished from the best: {criterion}."
     caveats = sorted({caveat(row.spec) for row in one.rows} - {""})
     header = ["rank", "row", "accuracy", "95% interval", "macro F1", "p against best", "budget", "cost"]
-    return [table(header, lines, left=(1, 6)), legend, _unlike(one.rows), *(f"† {text}" for text in caveats)]
+    return [table(header, lines, left=(1, 6)), legend, _hardware_note(one.rows), *(f"† {text}" for text in caveats)]
 
 
-def _unlike(rows: Sequence[Row]) -> str:
+def _hardware_note(rows: Sequence[Row]) -> str:
     sources = [fold.provenance for row in rows for fold in row.folds]
-    kinds = {source.hardware for source in sources}, {source.precision for source in sources} - {None}
+    hardware, precisions = {source.hardware for source in sources}, {source.precision for source in sources} - {None}
+    if len(hardware) <= 1 and len(precisions) <= 1:
+        return ""
     return (
         "These rows ran on different hardware or in different precisions, which their pages name. "
         "That changes cost, and can change a few predictions."
-    ) * any(len(kind) > 1 for kind in kinds)
+    )
 
 
 def _grid(rows: Sequence[Row]) -> list[str]:
+    """Returns the blocks of the table of methods by augmentations, if there are several augmentations."""
     augs = sorted({row.spec.aug for row in rows}, key=lambda aug: ((*_AUGS, aug).index(aug), aug))
     if len(augs) < 2:
         return []
     cells: dict[tuple[str, str], dict[str, list[str]]] = {}
     for row in rows:
         line = cells.setdefault((row.spec.method, row.spec.budget), {})
-        line.setdefault(row.spec.aug, []).append(percent(row.accuracy) + " untuned" * row.spec.untuned)
+        accuracy = percent(row.accuracy)
+        line.setdefault(row.spec.aug, []).append(f"{accuracy} untuned" if row.spec.untuned else accuracy)
     lines = [
         [escape(method), budget, *(", ".join(line.get(aug, [NOTHING])) for aug in augs)]
         for (method, budget), line in cells.items()
@@ -108,6 +100,7 @@ def _grid(rows: Sequence[Row]) -> list[str]:
 
 
 def _spreads(rows: Sequence[Row]) -> list[str]:
+    """Returns the blocks of the table of rows that were run on several splits, if there are any."""
     lines = []
     for group in spreads_of(rows):
         scores, spec = np.array([row.accuracy for row in group]), group[0].spec
@@ -120,23 +113,13 @@ def _spreads(rows: Sequence[Row]) -> list[str]:
 def _csv(rows: Sequence[Row]) -> str:
     settings = ("method", "aug", "protocol", "budget", "trials", "split_seed", "train_share")
     metrics = list(rows[0].runs[0].metrics)
-    header = [
-        "row",
-        *settings,
-        "seeds",
-        "accuracy_low",
-        "accuracy_high",
-        *metrics,
-        "cost_seconds",
-        "cost_on",
-        "results",
-    ]
+    header = ["row", *settings, "seeds", "accuracy_low", "accuracy_high", *metrics]
+    header += ["cost_seconds", "cost_on", "results"]
     lines = []
     for row in rows:
         values = [*accuracy_interval(row), *map(row.metric, metrics)]
         rounded = [None if value is None else round(value, 6) for value in values]
         described = [row.name, *(getattr(row.spec, name) for name in settings), len(row.runs)]
-        lines.append(
-            [*described, *rounded, round(row.cost[0], 1), row.cost[1], " ".join(f"{run.id}.json" for run in row.runs)]
-        )
+        files = " ".join(f"{run.id}.json" for run in row.runs)
+        lines.append([*described, *rounded, round(row.cost[0], 1), row.cost[1], files])
     return to_csv(header, lines)

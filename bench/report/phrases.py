@@ -12,27 +12,32 @@ NOTHING = "–"
 
 
 def percent(value: float | None, decimals: int = 1) -> str:
+    """Returns a fraction as a percentage without the % sign, or a dash for None and NaN."""
     return NOTHING if value is None or value != value else f"{100 * value:.{decimals}f}"
 
 
 def span(interval: Interval, between: str = "–") -> str:
+    """Returns an interval in percent, such as 81.2–87.0."""
     return f"{percent(interval.low)}{between}{percent(interval.high)}"
 
 
 def cost(row: Row) -> str:
+    """Returns the time that one of a row's runs takes, and whether on a CPU or a GPU."""
     seconds, where = row.cost
     return f"{duration(seconds)} {where}"
 
 
 def budget_text(row: Row) -> str:
+    """Returns a row's budget with its changes, trials and seeds, such as "quick, 8 trials, 3 seeds"."""
     spec = row.spec
-    parts = [
-        spec.budget,
-        "changed" * bool(spec.fixed or spec.own_space),
-        f"{spec.trials} trials" * bool(spec.trials),
-        f"{len(row.runs)} seeds" * (len(row.runs) > 1),
-    ]
-    return ", ".join(filter(None, parts))
+    parts: list[str] = [spec.budget]
+    if spec.fixed or spec.own_space:
+        parts.append("changed")
+    if spec.trials:
+        parts.append(f"{spec.trials} trials")
+    if len(row.runs) > 1:
+        parts.append(f"{len(row.runs)} seeds")
+    return ", ".join(parts)
 
 
 def caveat(spec: Spec) -> str:
@@ -48,5 +53,6 @@ def credit(spec: Spec) -> str:
 
 
 def page_name(row: Row) -> str:
+    """Returns the file name of a row's page and figure, without the suffix."""
     spec = row.spec
     return "-".join([re.sub(r"[^A-Za-z0-9_]+", "-", spec.name)[:80], spec.protocol, spec.budget, row.id[:8]])

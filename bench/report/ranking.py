@@ -12,44 +12,49 @@ from bench.results.rows import Row
 
 @dataclass(frozen=True)
 class Ranked:
+    """A row in a table, with its rank and the interval of its accuracy."""
+
     rank: int
     row: Row
     interval: Interval
     p: float | None
-    """Against the best row, Holm-adjusted over the table."""
+    """The p-value against the best row, Holm-adjusted over the table."""
 
     @property
     def tied(self) -> bool:
+        """Whether the row was tested against the best, and not distinguished from it."""
         return self.p is not None and self.p >= ALPHA
 
     @property
     def with_best(self) -> bool:
+        """Whether the row is the best, or tied with it."""
         return self.rank == 1 or self.tied
 
     @property
     def place(self) -> str:
-        return f"{'≈ ' * self.tied}{self.rank}"
+        """The rank as it is printed, with ≈ before it if the row is tied with the best."""
+        return f"≈ {self.rank}" if self.tied else str(self.rank)
 
 
 @dataclass(frozen=True)
 class Table:
+    """A ranking of rows that share their folds."""
+
     title: str
     ranking: list[Ranked]
 
     @property
     def rows(self) -> list[Row]:
+        """The rows alone, best first."""
         return [entry.row for entry in self.ranking]
 
 
 def tables_of(rows: Sequence[Row]) -> list[Table]:
-    """One for each protocol, and one more for any other folds that several rows share."""
+    """Returns a table for each protocol, and one more for any other folds that several rows share."""
     groups = _grouped((row for row in rows if row.spec.train_share == 1), lambda row: row.split)
     in_spreads = {row for spread in spreads_of(rows) for row in spread}
     tables: list[Table] = []
-    for group in sorted(
-        groups,
-        key=lambda g: (g[0].spec.protocol != DEFAULT_PROTOCOL, g[0].spec.protocol, g[0].spec.split_seed, g[0].split),
-    ):
+    for group in sorted(groups, key=lambda group: _table_order(group[0])):
         spec, titles = group[0].spec, {table.title for table in tables}
         if spec.protocol in titles and len(group) == 1 and group[0] in in_spreads:
             continue
@@ -59,29 +64,31 @@ def tables_of(rows: Sequence[Row]) -> list[Table]:
 
 
 def spreads_of(rows: Sequence[Row]) -> list[list[Row]]:
-    """Rows that differ only in their split seed."""
+    """Returns the groups of rows that differ only in their split seed."""
     whole = (row for row in rows if row.spec.train_share == 1)
-    groups = _grouped(whole, lambda row: _all_but(row, {"seed": True, "split_seed": True, "data": {"folds"}}))
+    groups = _grouped(whole, lambda row: _digest_without(row, {"seed": True, "split_seed": True, "data": {"folds"}}))
     return [group for group in groups if len(group) > 1]
 
 
 def learning_curves_of(rows: Sequence[Row]) -> list[list[Row]]:
-    """Rows that differ only in their share of the training images."""
-    groups = _grouped(rows, lambda row: _all_but(row, {"seed": True, "train_share": True}))
+    """Returns the groups of rows that differ only in their share of the training images, smallest share first."""
+    groups = _grouped(rows, lambda row: _digest_without(row, {"seed": True, "train_share": True}))
     curves = [sorted(group, key=lambda row: row.spec.train_share) for group in groups]
     return [curve for curve in curves if curve[0].spec.train_share < 1]
 
 
+def _table_order(row: Row) -> tuple[bool, str, int, str]:
+    return row.spec.protocol != DEFAULT_PROTOCOL, row.spec.protocol, row.spec.split_seed, row.split
+
+
 def _rank(rows: list[Row]) -> list[Ranked]:
-    tested = rows[0].protocol.tests
-    p_values = [None, *(adjusted_p([(rows[0], row) for row in rows[1:]]) if tested else [None] * len(rows[1:]))]
-    return [
-        Ranked(rank, row, accuracy_interval(row), p)
-        for rank, (row, p) in enumerate(zip(rows, p_values, strict=True), 1)
-    ]
+    best, *others = rows
+    p_values = adjusted_p([(best, row) for row in others]) if best.protocol.tests else []
+    against_best = dict(zip(others, p_values, strict=False))
+    return [Ranked(rank, row, accuracy_interval(row), against_best.get(row)) for rank, row in enumerate(rows, 1)]
 
 
-def _all_but(row: Row, left_out: dict) -> str:
+def _digest_without(row: Row, left_out: dict) -> str:
     return digest(row.spec.model_dump(exclude=left_out | {"attempt": True}))
 
 

@@ -1,5 +1,7 @@
 """One row's confusion matrix, ROC, calibration, training curves and tuning."""
 
+import math
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -14,6 +16,7 @@ _MOST_NAMED = 12
 
 @styled()
 def row_figure(row: Row) -> str:
+    """Returns an SVG of the row's confusion matrix, and of each other panel that it has data for."""
     panels = [_confusion]
     if row.predictions.probabilities is not None:
         panels += [_roc, _calibration]
@@ -22,7 +25,7 @@ def row_figure(row: Row) -> str:
     if any(fold.trials for fold in row.folds):
         panels.append(_tuning)
     columns = min(len(panels), 3)
-    lines = -(-len(panels) // columns)
+    lines = math.ceil(len(panels) / columns)
     width, height = 3.6 * columns + 0.8, 3.6 * lines + 0.2
     figure = Figure(figsize=(width, height))
     # Fixed margins: fitting them to the text would double the time of a leaderboard.
@@ -43,11 +46,10 @@ def _confusion(axes: Axes, row: Row) -> None:
         names = [short(name, 14) for name in row.classes]
         axes.set_xticks(range(len(names)), names, rotation=25, ha="right", fontsize=8)
         axes.set_yticks(range(len(names)), names, fontsize=8)
+        size = min(9, 60 / len(names))
         for (true, called), count in np.ndenumerate(counts):
             colour = "white" if shares[true, called] > 0.55 else "black"
-            axes.text(
-                called, true, str(count), ha="center", va="center", color=colour, fontsize=min(9, 60 / len(names))
-            )
+            axes.text(called, true, str(count), ha="center", va="center", color=colour, fontsize=size)
 
 
 def _roc(axes: Axes, row: Row) -> None:
@@ -78,29 +80,20 @@ def _curves(axes: Axes, row: Row) -> None:
         epochs = sorted({epoch for curve in curves for epoch in curve})
         values = np.array([[curve.get(epoch, np.nan) for epoch in epochs] for curve in curves])
         (line,) = axes.plot(epochs, np.nanmean(values, axis=0), marker=".", label=short(name))
-        axes.fill_between(
-            epochs,
-            np.nanmin(values, axis=0),
-            np.nanmax(values, axis=0),
-            color=line.get_color(),
-            alpha=0.15,
-            linewidth=0,
-        )
+        lowest, highest = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+        axes.fill_between(epochs, lowest, highest, color=line.get_color(), alpha=0.15, linewidth=0)
     axes.legend(loc="upper right")
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.set(title="Final fit: mean and range of folds", xlabel="epoch", ylabel="training loss")
 
 
 def _tuning(axes: Axes, row: Row) -> None:
-    values = 100 * np.array(
-        [[trial.value if trial.state == "complete" else np.nan for trial in fold.trials] for fold in row.folds],
-        dtype=float,
-    )
+    scores = [[trial.value if trial.state == "complete" else np.nan for trial in fold.trials] for fold in row.folds]
+    values = 100 * np.array(scores, dtype=float)
     numbers = np.arange(values.shape[1])
     axes.plot(np.tile(numbers, len(values)), values.ravel(), ".", color=GREY, markersize=3, label="unpruned trials")
-    axes.plot(
-        numbers, np.fmax.accumulate(values, axis=1).mean(axis=0), color=ORANGE, label="best so far, mean of folds"
-    )
+    best_so_far = np.fmax.accumulate(values, axis=1).mean(axis=0)
+    axes.plot(numbers, best_so_far, color=ORANGE, label="best so far, mean of folds")
     axes.legend(loc="lower right")
     axes.margins(y=0.25)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))

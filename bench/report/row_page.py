@@ -12,84 +12,70 @@ from bench.results.bootstrap import accuracy_interval, class_mean_intervals
 from bench.results.command import command_for
 from bench.results.metrics import per_class
 from bench.results.rows import Row, finished_at, same_code
-from bench.results.schema import Result, Scalar
+from bench.results.schema import Provenance, Result, Scalar
+
+_CLASS_METRICS = ("precision", "recall", "f1", "auc")
 
 
 def row_page(row: Row) -> str:
+    """Returns a row's page in Markdown: its metrics, classes, folds, and the commands that repeat it."""
     spec = row.spec
     seeds = ", ".join(str(run.spec.seed) for run in row.runs)
+    space = code(yaml.safe_dump(spec.own_space, sort_keys=False))
     return page(
         f"# {escape(row.name)}",
         f"[Leaderboard](../README.md) · {escape(spec.data.name)} · `{spec.protocol}` · `{spec.budget}` budget · "
         f"{'mean of seeds' if len(row.runs) > 1 else 'seed'} {seeds} · {cost(row)}",
         caveat(spec),
-        _metrics(row),
+        *_metrics(row),
         f"![Confusion, ROC, calibration, training and tuning]({page_name(row)}.svg)",
         "## Classes",
         _classes(row),
         "## Folds and tuning",
-        _gain(row),
+        _tuning_summary(row),
         _folds(row),
         _constants(row),
         "## Reproduce",
         code("\n".join(command_for(run.spec) for run in row.runs)),
-        "with this as `space.yaml`:\n\n" + code(yaml.safe_dump(spec.own_space, sort_keys=False))
-        if spec.own_space
-        else "",
+        f"with this as `space.yaml`:\n\n{space}" if spec.own_space else "",
         _runs(row),
     )
 
 
 def inclusive_accuracy(row: Row) -> float:
-    """In the open world, the mean over folds with each query counted in its own class's mean."""
+    """Returns an open-world row's mean accuracy over folds, with each query counted in its own class's mean."""
     return float(np.mean([np.mean(np.equal(fold.labels, fold.predicted_inclusive or [])) for fold in row.folds]))
 
 
-def _metrics(row: Row) -> str:
+def _metrics(row: Row) -> list[str]:
     intervals = {"accuracy": accuracy_interval(row), **class_mean_intervals(row)}
     lines = [
         [name.replace("_", " ").replace("f1", "F1"), percent(row.metric(name)), span(interval)]
         for name, interval in intervals.items()
     ]
-    averages = [
-        [kind, *(percent(row.metric(f"{kind}_{name}")) for name in ("precision", "recall", "f1", "auc"))]
-        for kind in ("macro", "weighted")
-    ]
+    kinds = ("macro", "weighted")
+    averages = [[kind, *(percent(row.metric(f"{kind}_{name}")) for name in _CLASS_METRICS)] for kind in kinds]
     fit, predict = (np.mean([getattr(fold, name) for fold in row.folds]) for name in ("fit_seconds", "predict_seconds"))
     notes = [f"A fold's final fit takes {fit:.1f} s, and its predictions {predict:.2f} s."]
     if (loss := row.metric("log_loss")) is not None:
         notes.insert(0, f"Log loss is {loss:.3f}, and calibration error {percent(row.metric('calibration_error'))}%.")
     if row.protocol.tests_unseen_classes:
-        notes.append(
-            f"With each query left in its class's mean, accuracy over folds is {percent(inclusive_accuracy(row))}%."
-        )
-    return "\n\n".join(
-        [
-            table(["", "%", "95% interval"], lines),
-            table(["average, %", "precision", "recall", "F1", "AUC"], averages),
-            " ".join(notes),
-        ]
-    )
+        inclusive = percent(inclusive_accuracy(row))
+        notes.append(f"With each query left in its class's mean, accuracy over folds is {inclusive}%.")
+    header = ["average, %", "precision", "recall", "F1", "AUC"]
+    return [table(["", "%", "95% interval"], lines), table(header, averages), " ".join(notes)]
 
 
 def _classes(row: Row) -> str:
     values = per_class(row.predictions)
     lines = [
-        [
-            escape(name),
-            values["support"][at],
-            *(percent(values[key][at]) for key in ("precision", "recall", "f1", "auc")),
-        ]
+        [escape(name), values["support"][at], *(percent(values[key][at]) for key in _CLASS_METRICS)]
         for at, name in enumerate(row.classes)
     ]
     return table(["class", "tested", "precision", "recall", "F1", "AUC"], lines)
 
 
-def _tuned_names(row: Row) -> list[str]:
-    return [name for name, item in row.spec.space.items() if isinstance(item, dict)]
-
-
-def _gain(row: Row) -> str:
+def _tuning_summary(row: Row) -> str:
     trials = [trial for fold in row.folds for trial in fold.trials]
     if not trials:
         return "Nothing was tuned."
@@ -99,11 +85,10 @@ def _gain(row: Row) -> str:
         for fold in row.folds
         if (best := fold.best_trial) and best.value is not None and (first := fold.trials[0].value) is not None
     ]
-    gained = (
-        f" Over the defaults, tuning gained {percent(float(np.mean(gains)))} points of inner {escape(row.spec.metric)}."
-        if gains
-        else ""
-    )
+    gained = ""
+    if gains:
+        points = percent(float(np.mean(gains)))
+        gained = f" Over the defaults, tuning gained {points} points of inner {escape(row.spec.metric)}."
     return (
         f"{row.spec.trials} trials a fold: {states}.{gained} The best of several trials flatters itself; "
         "compare with a run at `--trials 0` for the gain on test images."
@@ -111,24 +96,22 @@ def _gain(row: Row) -> str:
 
 
 def _folds(row: Row) -> str:
-    names, lines = _tuned_names(row), []
+    names = [name for name, item in row.spec.space.items() if isinstance(item, dict)]
+    inner_header = ["inner, defaults", "inner, chosen"] if names else []
+    lines = []
     for run in row.runs:
         for fold in run.folds:
             best = fold.best_trial
-            inner = [percent(fold.trials[0].value), percent(best.value)] if best else [NOTHING] * 2 * bool(names)
+            inner = [percent(fold.trials[0].value), percent(best.value)] if best else [NOTHING] * len(inner_header)
             label = f"{fold.fold}, seed {run.spec.seed}" if len(row.runs) > 1 else fold.fold
             chosen = [_value(fold.params.get(name)) for name in names]
             lines.append([label, percent(fold.metrics["accuracy"]), *inner, *chosen, duration(fold.seconds)])
-    inner_header = ["inner, defaults", "inner, chosen"] * bool(names)
     return table(["fold", "test accuracy", *inner_header, *map(escape, names), "time"], lines)
 
 
 def _constants(row: Row) -> str:
-    fixed = [
-        f"{escape(name)} {_value(item)}"
-        for name, item in sorted(row.spec.space.items())
-        if not isinstance(item, dict | list)
-    ]
+    space = sorted(row.spec.space.items())
+    fixed = [f"{escape(name)} {_value(item)}" for name, item in space if not isinstance(item, dict | list)]
     return f"Fixed: {', '.join(fixed)}." if fixed else ""
 
 
@@ -137,21 +120,19 @@ def _value(value: Scalar) -> str:
 
 
 def _runs(row: Row) -> str:
-    def line(run: Result, standing: str) -> list[str]:
-        sources = [fold.provenance for fold in run.folds]
-        hardware = {
-            f"{p.hardware}, {p.threads} thread(s) a fold{f', {p.precision}' if p.precision else ''}" for p in sources
-        }
-        return [
-            f"[{run.id}](../results/{run.id}.json)",
-            standing,
-            percent(run.metrics["accuracy"]),
-            finished_at(run).date().isoformat(),
-            escape(", ".join(sorted({source.commit or NOTHING for source in sources}))),
-            escape("; ".join(sorted(hardware))),
-        ]
-
-    lines = [line(run, "ranked") for run in row.runs] + [
-        line(run, "run again since" if same_code(run.spec, row.spec) else "older code") for run in row.older
-    ]
+    lines = [_run_line(run, "ranked") for run in row.runs]
+    lines += [_run_line(run, "run again since" if same_code(run.spec, row.spec) else "older code") for run in row.older]
     return table(["result", "standing", "accuracy", "finished", "commit", "hardware"], lines, left=(0, 1, 3, 4, 5))
+
+
+def _run_line(run: Result, standing: str) -> list[str]:
+    sources = [fold.provenance for fold in run.folds]
+    commits = ", ".join(sorted({source.commit or NOTHING for source in sources}))
+    hardware = "; ".join(sorted(set(map(_hardware, sources))))
+    link, day = f"[{run.id}](../results/{run.id}.json)", finished_at(run).date().isoformat()
+    return [link, standing, percent(run.metrics["accuracy"]), day, escape(commits), escape(hardware)]
+
+
+def _hardware(source: Provenance) -> str:
+    text = f"{source.hardware}, {source.threads} thread(s) a fold"
+    return f"{text}, {source.precision}" if source.precision else text

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 
 def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """A cell that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Returns the rows as CSV. A cell that a spreadsheet would run as a formula gets a leading apostrophe."""
     file = io.StringIO()
     csv.writer(file, lineterminator="\n").writerows(
         [f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell for cell in cells]
@@ -16,5 +16,5 @@ def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def for_spreadsheets(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
-    """With a byte-order mark, spreadsheets read names in any script."""
+    """Returns the CSV as UTF-8 with a byte-order mark, so that spreadsheets read names in any script."""
     return to_csv(header, rows).encode("utf-8-sig", "replace")

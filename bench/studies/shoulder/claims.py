@@ -33,7 +33,7 @@ OTHER_STUDIES = [  # as Sivari's Table 9 lists them
 
 @dataclass(frozen=True)
 class Claim:
-    """Figures are percentages, as printed."""
+    """One line of a paper's table of results. Its figures are percentages, as printed."""
 
     paper: str
     table: str
@@ -50,32 +50,36 @@ class Claim:
 
 
 def all_claims() -> list[Claim]:
+    """Returns the claims of both papers, from claims.csv."""
     with Path(__file__).with_suffix(".csv").open(encoding="utf-8") as file:
         return [Claim(**line) for line in csv.DictReader(file)]
 
 
 def follows_the_paper(row: Row) -> bool:
+    """Tells whether a row ran at the `paper` budget, with no parameter changed but the precision."""
     return row.spec.budget == "paper" and not row.spec.own_space and row.spec.fixed.keys() <= {"precision"}
 
 
 def closest_row(rows: Sequence[Row], method: str, aug: str, protocol: str) -> Row | None:
-    """By its recipe, never by its score."""
+    """Returns the matching row whose recipe is nearest the paper's, if any. Its score plays no part."""
 
     def distance(row: Row) -> tuple[object, ...]:
         spec = row.spec
         changes = len(spec.fixed) + bool(spec.own_space) + (spec.own_trials is not None)
         return not follows_the_paper(row), changes, spec.budget == "quick", abs(spec.split_seed), row.id
 
-    matching = [
-        r for r in rows if (r.spec.name, r.spec.protocol, r.spec.train_share) == (f"{method}+{aug}", protocol, 1)
-    ]
+    wanted = (f"{method}+{aug}", protocol, 1)
+    matching = [row for row in rows if (row.spec.name, row.spec.protocol, row.spec.train_share) == wanted]
     return min(matching, key=distance, default=None)
 
 
 def verdict(claim: Claim, row: Row) -> str:
+    """Returns, in words, whether the row reproduces the claim, or why the two cannot be compared."""
     if claim.quoted:
         return "not comparable: quoted from another study"
+    if row.spec.budget != "paper":
+        return f"not comparable: {row.spec.budget} budget"
     if not follows_the_paper(row):
-        return f"not comparable: {'changed recipe' if row.spec.budget == 'paper' else f'{row.spec.budget} budget'}"
+        return "not comparable: changed recipe"
     low, high = fold_mean_interval(row)
     return "reproduced" if low <= float(claim.accuracy) / 100 <= high else "not reproduced"

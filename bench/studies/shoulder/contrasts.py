@@ -15,15 +15,18 @@ from bench.studies.shoulder.claims import all_claims
 
 
 class _Wanted(NamedTuple):
+    """The description of a row that a contrast needs."""
+
     name: str
     protocol: str = "cv10"
     budget: str = "quick"
     own_trials: int | None = None
 
     def __str__(self) -> str:
-        return escape(self.name) + " untuned" * (self.own_trials == 0)
+        return f"{escape(self.name)} untuned" if self.own_trials == 0 else escape(self.name)
 
     def among(self, rows: Sequence[Row]) -> Row | None:
+        """Returns the first row that fits this description and has no other changes, or None."""
         for row in rows:
             spec = row.spec
             changed = spec.fixed or spec.own_space or spec.split_seed or spec.train_share < 1 or not spec.group_copies
@@ -52,6 +55,7 @@ _FAMILY: list[tuple[str, _Wanted, _Wanted | None]] = [
 
 
 def contrasts_section(rows: Sequence[Row]) -> list[str]:
+    """Returns the Markdown blocks of the planned contrasts, or none if no contrast has been run."""
     outcomes = [_outcome(rows, one, other) for _, one, other in _FAMILY]
     if not any(outcomes):
         return []
@@ -59,7 +63,8 @@ def contrasts_section(rows: Sequence[Row]) -> list[str]:
     for (question, one, other), outcome, p in zip(_FAMILY, outcomes, adjusted, strict=True):
         cells = [NOTHING] * 3 + ["not run"]
         if outcome:
-            verdict = "not distinguished" if p >= ALPHA else "higher" if outcome.difference > 0 else "lower"
+            direction = "higher" if outcome.difference > 0 else "lower"
+            verdict = "not distinguished" if p >= ALPHA else direction
             cells = [percent(outcome.difference), span(outcome.interval, " to "), p_text(p), verdict]
         lines.append([question, f"{one} against {other or _claimed(one)}", *cells])
     return [
@@ -75,15 +80,15 @@ def _claimed(wanted: _Wanted) -> str:
 
 
 def _outcome(rows: Sequence[Row], one: _Wanted, other: _Wanted | None) -> _Outcome | None:
+    """Compares `one` with `other`, or with its published figure if there is no other. Returns None if not run."""
     first, second = one.among(rows), other and other.among(rows)
     if first and other is None:
         from scipy.stats import binomtest
 
         claim, images = float(_claimed(one)) / 100, len(first.runs[0].folds[0].images)
         interval = Interval(*np.subtract(accuracy_interval(first), claim))
-        return _Outcome(
-            first.accuracy - claim, interval, binomtest(round(first.accuracy * images), images, claim).pvalue
-        )
+        p = binomtest(round(first.accuracy * images), images, claim).pvalue
+        return _Outcome(first.accuracy - claim, interval, p)
     if first and second and first.split == second.split:
         comparison = compare_rows(first, second)
         return _Outcome(comparison.difference, comparison.interval, next(iter(comparison.tests.values())).p)

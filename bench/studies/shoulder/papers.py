@@ -12,15 +12,8 @@ from bench.results.bootstrap import fold_mean_interval
 from bench.results.comparison import p_text, run_test
 from bench.results.rows import Row
 from bench.results.significance import pooled_t_test
-from bench.studies.shoulder.claims import (
-    OTHER_STUDIES,
-    SIVARI_TABLE_7,
-    SULTAN_TABLE_14,
-    Claim,
-    all_claims,
-    closest_row,
-    verdict,
-)
+from bench.studies.shoulder import claims
+from bench.studies.shoulder.claims import Claim, all_claims, closest_row, verdict
 
 _SHARED = {"precision": "macro_precision", "recall": "macro_recall"}
 _PAPERS = {
@@ -38,6 +31,7 @@ _PAPERS = {
 
 
 def published_section(rows: Sequence[Row]) -> list[str]:
+    """Returns the Markdown blocks that set each paper's figures and t-tests beside ours."""
     return [
         "## Published beside measured",
         "Cells read published / measured, in percent. A claim is **reproduced** if its accuracy lies within our "
@@ -48,42 +42,27 @@ def published_section(rows: Sequence[Row]) -> list[str]:
         *_sivari_t_tests(rows),
         "### Other studies",
         "Unverified claims, as Sivari's Table 9 lists them. Each has its own split, and none was run here.",
-        table(["study", "method", "protocol", "claimed accuracy"], OTHER_STUDIES, left=(0, 1, 2)),
+        table(["study", "method", "protocol", "claimed accuracy"], claims.OTHER_STUDIES, left=(0, 1, 2)),
     ]
 
 
 def _paper(paper: str, rows: Sequence[Row]) -> list[str]:
     title, definitions, metrics = _PAPERS[paper]
-    claims = {
-        claim: closest_row(rows, claim.method, claim.aug, claim.protocol)
-        for claim in all_claims()
-        if claim.paper == paper
-    }
-    measured = [_measured(claim, row, metrics) for claim, row in claims.items() if row]
-    header = [
-        "row",
-        "protocol",
-        "table",
-        "accuracy",
-        "our interval",
-        *(n.upper() if len(n) < 4 else n for n in metrics),
-        "verdict",
-    ]
+    claimed = [claim for claim in all_claims() if claim.paper == paper]
+    closest = {claim: closest_row(rows, claim.method, claim.aug, claim.protocol) for claim in claimed}
+    measured = [_measured(claim, row, metrics) for claim, row in closest.items() if row]
+    metric_titles = [name.upper() if len(name) < 4 else name for name in metrics]
+    header = ["row", "protocol", "table", "accuracy", "our interval", *metric_titles, "verdict"]
     blocks = [f"### {title}", definitions, table(header, measured, left=(0, 1, len(header) - 1)) if measured else ""]
-    if unrun := [claim for claim, row in claims.items() if not row]:
-        lines = [
-            [
-                c.table,
-                c.accuracy,
-                f"`bench run --method {c.method} --aug {c.aug} --protocol {c.protocol} --budget paper`",
-            ]
-            for c in unrun
-        ]
-        listing = table(["table", "claimed accuracy", "command"], lines, left=(2,))
-        blocks.append(
-            f"<details><summary>Not run: {len(unrun)} of its {len(claims)} rows</summary>\n\n{listing}\n\n</details>"
-        )
+    if unrun := [[claim.table, claim.accuracy, _command(claim)] for claim, row in closest.items() if not row]:
+        listing = table(["table", "claimed accuracy", "command"], unrun, left=(2,))
+        summary = f"Not run: {len(unrun)} of its {len(closest)} rows"
+        blocks.append(f"<details><summary>{summary}</summary>\n\n{listing}\n\n</details>")
     return blocks
+
+
+def _command(claim: Claim) -> str:
+    return f"`bench run --method {claim.method} --aug {claim.aug} --protocol {claim.protocol} --budget paper`"
 
 
 def _measured(claim: Claim, row: Row, metrics: dict[str, str]) -> list[str]:
@@ -94,36 +73,21 @@ def _measured(claim: Claim, row: Row, metrics: dict[str, str]) -> list[str]:
     if row.protocol.tests_unseen_classes:
         accuracy += f" ({percent(inclusive_accuracy(row), 2)} with the query in its mean)"
     others = [beside(name, metric) for name, metric in metrics.items()]
-    return [
-        escape(row.name),
-        claim.protocol,
-        claim.table,
-        accuracy,
-        span(fold_mean_interval(row)),
-        *others,
-        verdict(claim, row),
-    ]
+    interval = span(fold_mean_interval(row))
+    return [escape(row.name), claim.protocol, claim.table, accuracy, interval, *others, verdict(claim, row)]
 
 
 def _sultan_t_tests(rows: Sequence[Row]) -> list[str]:
     lines, proposed = [], closest_row(rows, "dre_net", "ria", "cv10")
-    for method, published in SULTAN_TABLE_14.items():
+    for method, published in claims.SULTAN_TABLE_14.items():
         other = closest_row(rows, method, "ria", "cv10")
         if proposed and other and proposed.split == other.split:
             names = ("accuracy", *_PAPERS["Sultan"][2].values())
-            pooled = pooled_t_test(
-                *(np.concatenate([row.fold_scores(name) for name in names]) for row in (proposed, other))
-            )
+            samples = [np.concatenate([row.fold_scores(name) for name in names]) for row in (proposed, other)]
+            pooled, corrected = pooled_t_test(*samples), run_test(CORRECTED_T, proposed, other)
             pair = " against ".join(f"{escape(row.name)} (`{row.spec.budget}`)" for row in (proposed, other))
-            lines.append(
-                [
-                    pair,
-                    percent(proposed.accuracy - other.accuracy),
-                    published,
-                    f"{pooled.p:.2g}" if pooled else NOTHING,
-                    p_text(run_test(CORRECTED_T, proposed, other).p),
-                ]
-            )
+            points = percent(proposed.accuracy - other.accuracy)
+            lines.append([pair, points, published, f"{pooled.p:.2g}" if pooled else NOTHING, p_text(corrected.p)])
     note = (
         "Its Table 14 takes four metrics on ten folds as 40 independent values, which overstates significance. "
         "That test ranks nothing here. In the paper, DRE-Net is the higher of each pair."
@@ -134,13 +98,11 @@ def _sultan_t_tests(rows: Sequence[Row]) -> list[str]:
 
 def _sivari_t_tests(rows: Sequence[Row]) -> list[str]:
     lines = []
-    for heads, (t, p) in SIVARI_TABLE_7.items():
+    for heads, (t, p) in claims.SIVARI_TABLE_7.items():
         one, other = (closest_row(rows, f"densenet201_{head}", "none", "5x2cv") for head in heads)
         if one and other and one.split == other.split:
             test = run_test(FIVE_BY_TWO, one, other)
             ours = NOTHING if test.statistic is None else f"{test.statistic:.3f}"
-            pair = " against ".join(
-                f"{head} (`{row.spec.budget}`)" for head, row in zip(heads, (one, other), strict=True)
-            )
+            pair = f"{heads[0]} (`{one.spec.budget}`) against {heads[1]} (`{other.spec.budget}`)"
             lines.append([pair, f"{t:.3f} / {ours}", f"{p_text(p)} / {p_text(test.p)}"])
     return ["Its Table 7, the 5×2cv paired t-test:", table(["heads", "t", "p"], lines)] if lines else []
