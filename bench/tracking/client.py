@@ -21,6 +21,7 @@ from bench.workspace import Workspace
 
 
 def connect(workspace: Workspace) -> MlflowClient:
+    """Returns a client of the workspace's tracking server, or of its own database, which is created if need be."""
     if workspace.tracking_server:
         return MlflowClient(workspace.tracking_server)
     with workspace.lock("mlflow"):
@@ -34,6 +35,7 @@ def connect(workspace: Workspace) -> MlflowClient:
 def search_all(
     client: MlflowClient, experiments: list[str], condition: str, view: int = ViewType.ACTIVE_ONLY
 ) -> Iterator[Run]:
+    """Yields every run that meets the condition, oldest first, through all of MLflow's pages."""
     token = None
     while True:
         page = client.search_runs(experiments, condition, view, order_by=["start_time ASC"], page_token=token)
@@ -43,7 +45,10 @@ def search_all(
 
 
 def _empty_database(workspace: Workspace) -> bytes:
-    """Built aside, since a database whose creator is killed midway never opens, and kept, since it takes seconds."""
+    """Returns the bytes of a new MLflow database.
+
+    It is built aside, since a database whose creator is killed midway never opens, and cached, since it takes seconds.
+    """
     name = f"mlflow/empty-{mlflow.__version__}.db"
     if not is_mlflow_database(workspace.cache.path(name), thoroughly=True):
         with tempfile.TemporaryDirectory() as folder:
@@ -54,7 +59,7 @@ def _empty_database(workspace: Workspace) -> bytes:
 
 
 def _follow_a_move(workspace: Workspace) -> None:
-    """MLflow stores artifacts' locations as absolute URIs, and has no call that changes them."""
+    """Points the artifacts' absolute URIs at the workspace's present folder. MLflow has no call that does so."""
     root = artifact_root(workspace)
     with contextlib.closing(sqlite3.connect(database(workspace), timeout=60)) as connection, connection:
         roots = connection.execute("SELECT DISTINCT artifact_location FROM experiments").fetchall()

@@ -26,7 +26,10 @@ def sqlite_uri(path: Path) -> str:
 
 
 def is_mlflow_database(path: Path, *, thoroughly: bool = False) -> bool:
-    """A cut file is found at once. Damage within a file is found only `thoroughly`, which reads all of it."""
+    """Tells whether a file is an intact MLflow database.
+
+    A cut file is found at once. Damage within a file is found only `thoroughly`, which reads all of it.
+    """
     if not path.is_file():
         return False
     try:

@@ -39,5 +39,5 @@ class Ledger:
 
 
 def _state(result: Result) -> str:
-    """Differs whenever the document does."""
+    """Returns a short text that changes whenever the result's document does."""
     return f"{len(result.folds)} {result.requested}" if result.requested else str(len(result.folds))

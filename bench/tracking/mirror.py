@@ -21,26 +21,26 @@ from bench.workspace import Workspace
 
 ID_TAG, FOLD_TAG, LOGGED_TAG = "bench.id", "bench.fold", "bench.logged"
 PARENT = "all"
+_PARENT_PARAMS = {"method", "aug", "protocol", "budget", "seed", "split_seed", "trials", "metric", "train_share"}
 Value = tuple[str, int, float]
 """A metric's name, step and value."""
 
 
-def experiment_name(spec: Spec) -> str:
-    return f"{spec.data.name} {spec.protocol}"
-
-
 def curve_values(curves: Curves, trial: int | None) -> Iterator[Value]:
+    """Yields the points of a trial's training curves as metrics, or those of the final fit if `trial` is None."""
     prefix = "fit" if trial is None else f"trial_{trial}"
     return ((f"{prefix}/{name}", epoch, value) for name, curve in curves.items() for epoch, value in curve.items())
 
 
 def trial_values(trial: Trial) -> Iterator[Value]:
+    """Yields a trial's score and numeric parameters as metrics, with its number as the step."""
     for name, value in {**trial.params, f"{trial.state}_score": trial.value}.items():
         if isinstance(value, int | float):
             yield f"trials/{name}", trial.number, value
 
 
 def stored_result(client: MlflowClient, parent: Run) -> Result | None:
+    """Returns the verified result that is attached to a parent run, or None if it has none yet."""
     if "result.json" not in {item.path for item in client.list_artifacts(parent.info.run_id)}:
         return None
     with tempfile.TemporaryDirectory() as folder:
@@ -49,6 +49,8 @@ def stored_result(client: MlflowClient, parent: Run) -> Result | None:
 
 
 class Mirror:
+    """The MLflow runs of one spec, which are created when they are first needed."""
+
     def __init__(self, workspace: Workspace, spec: Spec) -> None:
         self.workspace, self.client, self.spec = workspace, connect(workspace), spec
         self._runs: dict[str, Run] = {}
@@ -56,13 +58,16 @@ class Mirror:
             self.experiment = self._experiment()
 
     def start(self, fold: int) -> None:
+        """Marks a fold's run and its parent as running."""
         for key in (PARENT, str(fold)):
             self.client.update_run(self._run(key).info.run_id, "RUNNING")
 
     def log_values(self, fold: int, values: Iterable[Value]) -> None:
+        """Adds metrics to a fold's run."""
         self._log(self._run(str(fold)), values)
 
     def log_fold(self, fold: Fold) -> None:
+        """Logs all of a finished fold and ends its run, unless that was done before."""
         run = self._run(str(fold.fold))
         if LOGGED_TAG not in run.data.tags:
             values = [*curve_values(fold.curves, None), *_summary(fold.metrics, fold.seconds)]
@@ -73,7 +78,7 @@ class Mirror:
             if fold.trials:
                 trials = [trial.model_dump(exclude={"curves"}) for trial in fold.trials]
                 self.client.log_text(run.info.run_id, json.dumps(trials, indent=1), "trials.json")
-            self._mark(run, "yes")
+            self.client.set_tag(run.info.run_id, LOGGED_TAG, "yes")
             self.client.set_terminated(run.info.run_id)
 
     def log_result(self, result: Result, draw: Callable[[Result], str], *, interrupted: bool = False) -> None:
@@ -92,7 +97,7 @@ class Mirror:
             self.client.log_text(parent.info.run_id, serialise(merged), "result.json")
         if parent.data.tags.get(LOGGED_TAG) != state:
             self._log_parent(parent, merged, draw)
-        self._mark(parent, state)
+        self.client.set_tag(parent.info.run_id, LOGGED_TAG, state)
         self.end_runs("KILLED" if interrupted and merged.missing else "FINISHED")
 
     def end_runs(self, parent_status: str) -> None:
@@ -100,16 +105,16 @@ class Mirror:
         self._refresh()
         live = self._runs.keys() & set(map(str, running_folds(self.workspace, self.spec.id)))
         for key, run in self._runs.items():
-            status = parent_status if key == PARENT else "FINISHED" if LOGGED_TAG in run.data.tags else "KILLED"
-            if run.info.status != status and not (key in live or (key == PARENT and live)):
+            if key == PARENT:
+                status, is_live = parent_status, bool(live)
+            else:
+                status, is_live = "FINISHED" if LOGGED_TAG in run.data.tags else "KILLED", key in live
+            if run.info.status != status and not is_live:
                 self.client.set_terminated(run.info.run_id, status)
 
     def _log_parent(self, parent: Run, result: Result, draw: Callable[[Result], str]) -> None:
-        spec = self.spec
-        params = spec.model_dump(
-            include={"method", "aug", "protocol", "budget", "seed", "split_seed", "trials", "metric", "train_share"}
-        )
-        params |= {f"space.{name}": value for name, value in spec.space.items()}
+        params = self.spec.model_dump(include=_PARENT_PARAMS)
+        params |= {f"space.{name}": value for name, value in self.spec.space.items()}
         if result.missing:  # its metrics would stand in the table beside those of whole runs
             self._log(parent, [], params)
             return
@@ -121,15 +126,9 @@ class Mirror:
     ) -> None:
         # MLflow drops a value that it already has only if the timestamp is the same too.
         metrics = [Metric(_key(name), float(value), run.info.start_time + step, step) for name, step, value in values]
-        self.client.log_batch(
-            run.info.run_id,
-            metrics,
-            [Param(_key(name), _text(value)) for name, value in params.items()],
-            [RunTag(f"bench.{name}", _text(value)) for name, value in tags.items()],
-        )
-
-    def _mark(self, run: Run, logged: str) -> None:
-        self.client.set_tag(run.info.run_id, LOGGED_TAG, logged)
+        run_params = [Param(_key(name), _text(value)) for name, value in params.items()]
+        run_tags = [RunTag(f"bench.{name}", _text(value)) for name, value in tags.items()]
+        self.client.log_batch(run.info.run_id, metrics, run_params, run_tags)
 
     def _refresh(self, key: str | None = None) -> None:
         """Reads all of this result's runs again, or only one."""
@@ -142,6 +141,7 @@ class Mirror:
                 self.client.restore_run(run.info.run_id)
 
     def _run(self, key: str) -> Run:
+        """Returns the run of a fold's number or of PARENT, and creates it if MLflow has none."""
         if key not in self._runs:
             tags = {ID_TAG: self.spec.id, FOLD_TAG: key}
             if key == PARENT:
@@ -155,13 +155,13 @@ class Mirror:
         return self._runs[key]
 
     def _experiment(self) -> str:
-        name = experiment_name(self.spec)
+        """Returns the id of the experiment for this dataset and protocol, which is created or restored if need be."""
+        name = f"{self.spec.data.name} {self.spec.protocol}"
         if self.client.get_experiment_by_name(name) is None:
             tags = {"mlflow.experimentKind": "custom_model_development"}
+            location = None if self.workspace.tracking_server else artifact_root(self.workspace)
             try:
-                self.client.create_experiment(
-                    name, None if self.workspace.tracking_server else artifact_root(self.workspace), tags
-                )
+                self.client.create_experiment(name, location, tags)
             except MlflowException as error:
                 if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another machine was first
                     raise

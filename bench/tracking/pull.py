@@ -16,6 +16,7 @@ _DATABASE_SERVERS = ("postgresql", "mysql", "mssql")
 
 
 def pull_results(uri: str) -> list[Result]:
+    """Returns every result that MLflow holds at this URI. Raises BenchError if it has none, or cannot be read."""
     try:
         _check_database(uri)
         client = MlflowClient(uri)
@@ -30,7 +31,7 @@ def pull_results(uri: str) -> list[Result]:
 
 
 def _check_database(uri: str) -> None:
-    """Given any other database, or none, MLflow would create its tables there."""
+    """Refuses a database that is missing or not MLflow's, since MLflow would create its tables there."""
     if uri.startswith("sqlite"):
         is_mlflows = is_mlflow_database(Path(sqlalchemy.make_url(uri).database or ""), thoroughly=True)
     elif uri.startswith(_DATABASE_SERVERS):
@@ -39,6 +40,5 @@ def _check_database(uri: str) -> None:
     else:
         return
     if not is_mlflows:
-        raise BenchError(
-            f"There is no whole MLflow database at {uri}. Check the path, or import the workspace's folder."
-        )
+        advice = "Check the path, or import the workspace's folder."
+        raise BenchError(f"There is no whole MLflow database at {uri}. {advice}")

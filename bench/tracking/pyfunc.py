@@ -26,11 +26,9 @@ _PINNED = ("mlflow", "numpy", "pillow", "scikit-learn", "skops", "timm", "torch"
 
 
 def mlflow_files() -> dict[str, bytes]:
-    """`MLmodel`, and the environment files that it names."""
-    signature = ModelSignature(
-        Schema([ColSpec("binary", "image")]),
-        params=ParamSchema([ParamSpec("min_confidence", "double", MIN_CONFIDENCE)]),
-    )
+    """Returns `MLmodel` and the environment files that it names, as contents by file name."""
+    params = ParamSchema([ParamSpec("min_confidence", "double", MIN_CONFIDENCE)])
+    signature = ModelSignature(Schema([ColSpec("binary", "image")]), params=params)
     requirements = [f"{name}=={version(name).partition('+')[0]}" for name in _PINNED]
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*An input example was not provided")  # it would be someone's image
@@ -43,7 +41,7 @@ class _Served:
     predictor: Predictor
 
     def predict(self, table: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        """Takes files' contents, never paths: a client must not reach the server's own files."""
+        """Answers for each image. It takes files' contents, never paths: a client must not reach the server's files."""
         description = self.predictor.description
         entries = [Entry(f"row {at}", partial(bytes, content), None) for at, content in enumerate(table["image"])]
         try:

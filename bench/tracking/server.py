@@ -21,7 +21,7 @@ _START_SECONDS = 120
 
 
 def latest_runs_page(workspace: Workspace) -> str:
-    """Where the newest run is listed. The front page is MLflow's GenAI view, which shows none."""
+    """Returns the path of the page that lists the newest run. MLflow's front page, its GenAI view, shows none."""
     client = connect(workspace)
     experiments = [experiment.experiment_id for experiment in client.search_experiments()]
     parents = list(search_all(client, experiments, f"tags.`{FOLD_TAG}` = '{PARENT}'"))
@@ -31,30 +31,17 @@ def latest_runs_page(workspace: Workspace) -> str:
 
 @contextlib.contextmanager
 def serving(workspace: Workspace, port: int) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
-    """Gives the address once the server answers."""
+    """Runs MLflow's server for the length of a block. Yields its address and process once it answers."""
     if _listening(port):
         raise BenchError(f"Port {port} is in use. Give another with --port.")
-    options = {
-        "--backend-store-uri": sqlite_uri(database(workspace)),
-        "--default-artifact-root": artifact_root(workspace),
-        "--host": _HOST,
-        "--port": str(port),
-        "--workers": "1",
-    }
-    command = [
-        sys.executable,
-        "-m",
-        "mlflow",
-        "server",
-        "--no-serve-artifacts",
-        *(f"{k}={v}" for k, v in options.items()),
-    ]
+    command = [sys.executable, "-m", "mlflow", "server", "--no-serve-artifacts"]
+    command += [f"--backend-store-uri={sqlite_uri(database(workspace))}"]
+    command += [f"--default-artifact-root={artifact_root(workspace)}"]
+    command += [f"--host={_HOST}", f"--port={port}", "--workers=1"]
     environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    log = database(workspace).parent / "server.log"
+    log = database(workspace).with_name("server.log")
     with log.open("wb") as output:
-        process = subprocess.Popen(
-            command, cwd=database(workspace).parent, env=environment, stdout=output, stderr=output
-        )
+        process = subprocess.Popen(command, cwd=log.parent, env=environment, stdout=output, stderr=output)
     try:
         deadline = time.monotonic() + _START_SECONDS
         while not _listening(port):

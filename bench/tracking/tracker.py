@@ -27,7 +27,7 @@ def _open_mirror(workspace: Workspace, spec: Spec) -> "Mirror":
 
 
 def log_results(workspace: Workspace, results: Iterable[Result], *, interrupted: bool = False) -> None:
-    """Logs these, and any that earlier commands could not."""
+    """Logs these results to MLflow, and any that earlier commands could not. A failure only prints a message."""
     ledger = Ledger(workspace)
     due = {result.id: result for result in results}
     unlogged = [result for result in due.values() if not (result.missing or ledger.is_settled(result))]
@@ -40,16 +40,15 @@ def log_results(workspace: Workspace, results: Iterable[Result], *, interrupted:
             for run_id in sorted(ledger.owed(), key=lambda run_id: run_id not in due):
                 if result := due.get(run_id) or Store(workspace).get(run_id):
                     with workspace.lock(f"mlflow-{run_id}"):
-                        _open_mirror(workspace, result.spec).log_result(
-                            result, draw, interrupted=interrupted and run_id in due
-                        )
+                        mirror = _open_mirror(workspace, result.spec)
+                        mirror.log_result(result, draw, interrupted=interrupted and run_id in due)
                         ledger.settle(result)
     except Exception as error:  # whatever is wrong with MLflow, the results are stored
         say(f"Not logged to MLflow yet ({_reason(error)}). The results are safe, and the next run or import logs them.")
 
 
 class LiveTracker:
-    """Listens to a run's folds, and logs their curves as they grow."""
+    """A listener to a run's folds, which logs their curves as they grow."""
 
     def __init__(self, workspace: Workspace, spec: Spec) -> None:
         self._workspace, self._spec, self._ledger = workspace, spec, Ledger(workspace)
@@ -68,13 +67,13 @@ class LiveTracker:
                 self._log(self._mirror, event)
 
     def close(self, *, interrupted: bool) -> None:
+        """Logs the run's stored result, and ends its runs in MLflow."""
         result = Store(self._workspace).get(self._spec.id)
         if result is None and self._mirror:
             with self._guarded():
                 self._mirror.end_runs("KILLED")
-        log_results(
-            self._workspace, [result] if result and not self._ledger.is_settled(result) else [], interrupted=interrupted
-        )
+        unlogged = [result] if result and not self._ledger.is_settled(result) else []
+        log_results(self._workspace, unlogged, interrupted=interrupted)
 
     def _log(self, mirror: "Mirror", event: Event) -> None:
         from bench.tracking.mirror import curve_values, trial_values
@@ -97,6 +96,7 @@ class LiveTracker:
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:
+        """Catches any failure of MLflow, reports the first, and pauses logging for a while."""
         try:
             yield
         except Exception as error:
