@@ -13,6 +13,7 @@ _METRICS = {"balanced_accuracy": "balanced accuracy", "macro_f1": "macro F1", "m
 
 
 def card(description: Description, known: ReferenceSet) -> str:
+    """Returns a model's README in Markdown: its data, cross-validated figures, calibration, recipe and use."""
     spec, calibration = description.spec, description.calibration
     low, high = description.interval
     counts = np.bincount(known.labels, minlength=len(description.all_classes))
@@ -20,9 +21,8 @@ def card(description: Description, known: ReferenceSet) -> str:
         [escape(name), count, "enrolled" if name in description.enrolled else "trained"]
         for name, count in zip(description.all_classes, counts, strict=True)
     ]
-    figures = [
-        ["accuracy", f"{percent(description.metrics['accuracy'])} (95% interval {percent(low)}–{percent(high)})"]
-    ]
+    accuracy = percent(description.metrics["accuracy"])
+    figures = [["accuracy", f"{accuracy} (95% interval {percent(low)}–{percent(high)})"]]
     figures += [[title, percent(description.metrics[name])] for name, title in _METRICS.items()]
     blocks = [
         f"# {escape(spec.name)} on {escape(spec.data.name)}",
@@ -53,7 +53,10 @@ def card(description: Description, known: ReferenceSet) -> str:
 
 
 def decision_note(description: Description) -> str:
-    return bool(description.enrolled) * (
+    """Returns the warning that a model with enrolled classes needs, or an empty string for any other."""
+    if not description.enrolled:
+        return ""
+    return (
         "This model has enrolled classes, so it now decides by distance to each class's mean embedding. Its "
         "cross-validated figures are those from before enrolment, and its calibration never met the new classes."
     )

@@ -15,26 +15,30 @@ Descriptor = Literal["appearance", "embedding"]
 
 
 class Calibration(Document):
+    """What held-out predictions showed: how to scale confidence, and when an image is unfamiliar."""
+
     images: PositiveInt
     """How many held-out predictions it rests on."""
     temperature: PositiveFloat
     distance_temperature: PositiveFloat | None
-    """For deciding by class means. None for a method without embeddings."""
+    """The temperature for deciding by class means. None for a method without embeddings."""
     limits: dict[Descriptor, float]
     """How far from its nearest known image a familiar one may be."""
 
 
 class Description(Document):
+    """The contents of `model.json`: all that is known of a model, apart from its tensors."""
+
     format: Literal[1]
     classes: list[str]
-    """Those that it was trained on."""
+    """The classes that it was trained on."""
     enrolled: list[str] = []  # noqa: RUF012 (pydantic copies it)
-    """Those added since. With any, the model decides by distance."""
+    """The classes added since. With any, the model decides by distance."""
     spec: Spec
-    """Of the run that cross-validated its method on its data."""
+    """The spec of the run that cross-validated its method on its data."""
     metrics: Metrics
     interval: tuple[float, float]
-    """Of that run's accuracy."""
+    """The 95% interval of that run's accuracy."""
     params: dict[str, Scalar]
     backbones: list[Annotated[str, Field(pattern=r"^[\w.-]+$")]]
     side: int = Field(ge=1, le=2048)
@@ -42,14 +46,16 @@ class Description(Document):
     calibration: Calibration
     provenance: Provenance
     files: dict[Annotated[str, Field(pattern=r"^([^./\\:][^/\\:]*/)*[^./\\:][^/\\:]*$")], str] = {}  # noqa: RUF012
-    """Each one's SHA-256."""
+    """The SHA-256 of each of the model's files, by its path in the folder."""
 
     @property
     def all_classes(self) -> list[str]:
+        """The trained classes and then the enrolled ones, in the order of their labels."""
         return self.classes + self.enrolled
 
 
 def read_description(folder: Path) -> Description:
+    """Reads a model folder's description. Raises BenchError if it is missing or damaged."""
     path = folder / DESCRIPTION
     if not path.is_file():
         raise BenchError(f"{folder} is not a model: it has no {DESCRIPTION}. Give a folder that `bench fit` wrote.")

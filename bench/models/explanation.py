@@ -1,7 +1,5 @@
 """An image under its activation maps: a line for each backbone, a column for each stage."""
 
-import io
-
 import numpy as np
 import torch
 from matplotlib.figure import Figure
@@ -10,12 +8,12 @@ from bench.engine.backbones.activation_maps import STAGES
 from bench.errors import BenchError
 from bench.methods.pretrained import BackboneModel
 from bench.models.predictor import Answer, Predictor
-from bench.report.canvas import short, styled
+from bench.report.canvas import short, styled, to_png
 
 
 @styled()
 def explanation(predictor: Predictor, picture: np.ndarray, answer: Answer) -> bytes:
-    """A PNG. The maps show what sets the image toward its predicted class's mean, and away from the others'."""
+    """Returns a PNG of the regions that move the image toward its predicted class's mean, and from the others'."""
     description, model = predictor.description, predictor.model
     if not isinstance(model, BackboneModel):
         raise BenchError(f"--explain draws a backbone's activations, and {description.spec.method} has none.")
@@ -36,6 +34,4 @@ def explanation(predictor: Predictor, picture: np.ndarray, answer: Answer) -> by
             axes.imshow(shown, extent=(0, 1, 0, 1))
             axes.imshow(values, cmap="turbo", alpha=0.5, vmin=0, vmax=1, extent=(0, 1, 0, 1), interpolation="bilinear")
             axes.set_title(short(stage, 26))
-    file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=110)
-    return file.getvalue()
+    return to_png(figure, dpi=110, crop=False)

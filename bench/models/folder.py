@@ -30,6 +30,7 @@ _TRUST = "Loading it can run any code, so add --trust-code only if you trust who
 
 
 def model_files(model: Model, info: MethodInfo) -> dict[str, bytes]:
+    """Returns a fitted model's state, its backbones' weights and any code of the user's, as contents by path."""
     state = model.state()
     tensors = {name: value for name, value in state.items() if isinstance(value, Tensor)}
     files = {_TENSORS: as_safetensors(tensors)}
@@ -45,11 +46,12 @@ def model_files(model: Model, info: MethodInfo) -> dict[str, bytes]:
 
 
 def stored_files(folder: Path, description: Description) -> dict[str, bytes]:
+    """Reads the files that a description lists, and returns their contents by path."""
     return {name: (folder / name).read_bytes() for name in description.files}
 
 
 def write_model(folder: Path, predictor: Predictor, files: Mapping[str, bytes]) -> None:
-    """`files` are those of its fitted model."""
+    """Writes a model's folder: the fitted model's `files`, the reference set, the description and the card."""
     files = {**files, _KNOWN: as_safetensors(predictor.known.as_tensors())}
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     description = predictor.description.model_copy(update={"files": digests})
@@ -60,6 +62,7 @@ def write_model(folder: Path, predictor: Predictor, files: Mapping[str, bytes]) 
 
 
 def read_model(folder: Path, *, device: str = "cpu", trust_code: bool = False) -> Predictor:
+    """Verifies and loads a model's folder. One that could run code of its own is refused without `trust_code`."""
     description = read_description(folder)
     _verify(folder, description)
     spec, context = description.spec, Context(description.spec.aug, device=device, fast_paths=fastpaths.chosen())
@@ -77,10 +80,9 @@ def read_model(folder: Path, *, device: str = "cpu", trust_code: bool = False) -
         method = create_method(info)
         state = safetensors.torch.load((folder / _TENSORS).read_bytes()) | _objects(folder, description, trust_code)
         model = method.restore(state, params, len(description.classes), context)
-    remembered = safetensors.torch.load((folder / _KNOWN).read_bytes())
-    return Predictor(
-        description, model, ReferenceSet.from_tensors(remembered, list(description.calibration.limits)), info.code
-    )
+    tensors = safetensors.torch.load((folder / _KNOWN).read_bytes())
+    known = ReferenceSet.from_tensors(tensors, list(description.calibration.limits))
+    return Predictor(description, model, known, info.code)
 
 
 def _backbone_file(number: int) -> str:
@@ -101,6 +103,6 @@ def _objects(folder: Path, description: Description, trust_code: bool) -> State:
     import skops.io
 
     types = skops.io.get_untrusted_types(file=folder / _OBJECTS)
-    if not trust_code and (strangers := sorted(set(types) - _TRUSTED)):
-        raise BenchError(f"{folder} holds objects of the types {', '.join(strangers)}. {_TRUST}")
+    if not trust_code and (untrusted := sorted(set(types) - _TRUSTED)):
+        raise BenchError(f"{folder} holds objects of the types {', '.join(untrusted)}. {_TRUST}")
     return skops.io.load(folder / _OBJECTS, trusted=types)

@@ -6,15 +6,18 @@ from bench.results.metrics import PROBABILITY_DECIMALS
 
 
 def logits_of(scores: np.ndarray, *, probabilities: bool) -> np.ndarray:
+    """Returns a model's scores as logits: their logarithms if they are probabilities, and otherwise unchanged."""
     return np.log(scores + 10.0**-PROBABILITY_DECIMALS) if probabilities else scores
 
 
 def softened(logits: np.ndarray, temperature: float) -> np.ndarray:
+    """Returns the probabilities that are the softmax of the logits at this temperature."""
     odds = np.exp((logits - logits.max(axis=1, keepdims=True)) / temperature)
     return odds / odds.sum(axis=1, keepdims=True)
 
 
 def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
+    """Returns the temperature that minimises the cross-entropy of these held-out logits."""
     from scipy.optimize import minimize_scalar
     from scipy.special import log_softmax
 

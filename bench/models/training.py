@@ -1,6 +1,5 @@
-"""From a cross-validated run to a predictor: the same tuning and fit, on all the images."""
+"""From a cross-validated run to a predictor: the same tuning and fit on all the images, and then calibration."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,16 +21,22 @@ from bench.runner.job import Job
 from bench.runner.provenance import provenance
 from bench.tuning.scoring import inner_splits
 
+FAMILIAR_SHARE = 0.98
+"""The share of held-out images that count as familiar, by each kind of descriptor."""
+
 
 def train_predictor(
     job: Job, result: Result, train: Labelled, fold: int, device: str, scratch: Path, emit: Emit
 ) -> Predictor:
-    """`fold` only seeds the work and names it."""
+    """Tunes and fits the job's method on `train`, and returns it calibrated.
+
+    `result` is the run that cross-validated the method. `fold` only seeds the work and names it.
+    """
     with job.running(fold, device, scratch) as (method, context):
         splits = inner_splits(method, train, job.inner_seed(fold))
         fitted = job.fit(method, train, fold, context, emit)
-        calibration = calibrate(_held_out_fits(method, fitted.params, train, splits, context), embeds=method.embeds)
-        known = remembered(fitted.model, train, embeds=method.embeds)
+        calibration = _calibrate(method, fitted.params, train, splits, context)
+        known = _reference_set(fitted.model, train, embeds=method.embeds)
     description = Description.model_validate(
         {
             "format": MODEL_FORMAT,
@@ -50,43 +55,33 @@ def train_predictor(
     return Predictor(description, fitted.model, known, job.info.code)
 
 
-def _held_out_fits(
-    method: Method, params: Params, data: Labelled, splits: list[Split], context: Context
-) -> Iterator[tuple[Model, Labelled, Labelled]]:
+def _reference_set(model: Model, data: Labelled, *, embeds: bool) -> ReferenceSet:
+    embeddings = model.embed(data.images) if embeds else None
+    return ReferenceSet(data.images.keys, data.labels, describe_images(data.images, embeddings))
+
+
+def _calibrate(method: Method, params: Params, data: Labelled, splits: list[Split], context: Context) -> Calibration:
+    """Fits the method on each split, and finds the temperatures and distance limits from the held-out images."""
+    embeds = method.embeds
+    labels, logits, nearness, distances = [], [], [], []
     for split in splits:
         train, held_out = (data.take(part) for part in split)
         # Watching the same images as its trial did, a network is found in the cache.
-        yield method.fit(train, params, replace(context, watch=held_out.images)), train, held_out
-
-
-FAMILIAR_SHARE = 0.98
-"""Of the held-out images, by each look."""
-
-
-def remembered(model: Model, data: Labelled, *, embeds: bool) -> ReferenceSet:
-    return ReferenceSet(
-        data.images.keys, data.labels, describe_images(data.images, model.embed(data.images) if embeds else None)
-    )
-
-
-def calibrate(fits: Iterable[tuple[Model, Labelled, Labelled]], *, embeds: bool) -> Calibration:
-    """Each fit is a model, its training part, and the part held out from it."""
-    labels, logits, nearness, distances = [], [], [], []
-    for model, train, held_out in fits:
-        known = remembered(model, train, embeds=embeds)
-        looks, scored = describe_and_score(model, held_out.images, embeds=embeds)
+        model = method.fit(train, params, replace(context, watch=held_out.images))
+        known = _reference_set(model, train, embeds=embeds)
+        descriptors, scored = describe_and_score(model, held_out.images, embeds=embeds)
         labels.append(held_out.labels)
         logits.append(scored)
-        distances.append(known.distances(looks))
+        distances.append(known.distances(descriptors))
         if embeds:
-            nearness.append(known.nearness(looks["embedding"], train.n_classes))
+            nearness.append(known.nearness(descriptors["embedding"], train.n_classes))
     truth = np.concatenate(labels)
     return Calibration(
         images=len(truth),
         temperature=fit_temperature(np.concatenate(logits), truth),
         distance_temperature=fit_temperature(np.concatenate(nearness), truth) if embeds else None,
         limits={
-            look: np.quantile(np.concatenate([part[look] for part in distances]), FAMILIAR_SHARE, method="higher")
-            for look in distances[0]
+            kind: np.quantile(np.concatenate([part[kind] for part in distances]), FAMILIAR_SHARE, method="higher")
+            for kind in distances[0]
         },
     )
