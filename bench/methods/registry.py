@@ -1,6 +1,7 @@
 """Every method, declared without importing any."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING
 
@@ -60,40 +61,24 @@ def hybrid(name: str, backbone: str, head: str, source: str) -> MethodInfo:
     return MethodInfo(name, source, summary, target, head, HYBRID_AUGS, (backbone,), head, defaults)
 
 
-def _declare() -> list[MethodInfo]:
-    pair, densenet = (BACKBONES["resnet50"], BACKBONES["densenet201"]), BACKBONES["densenet201"]
-    dre_nets = [
-        ("dre_net", "two fine-tuned networks, then a linear layer", "dre_net:Sequential"),
-        ("dre_net_e2e", "the same, trained as one network", "fine_tuned:FineTuned"),
-        ("dre_net_pca_knn", "two fine-tuned networks, PCA and k-NN", "dre_net:PcaKnn"),
-    ]
-    return [
-        MethodInfo("majority", OURS, "the commonest training class", "bench.methods.majority:Majority"),
-        MethodInfo(
-            "auto",
-            OURS,
-            "a ConvNeXt whose recipe is chosen inside each fold",
-            "bench.methods.networks.auto:Auto",
-            "auto",
-            ("tuned",),
-            ("convnext_tiny.in12k_ft_in1k",),
-        ),
-        *(fine_tuned(name, backbone, SULTAN) for name, backbone in BACKBONES.items()),
-        *(
-            MethodInfo(name, SULTAN, summary, f"bench.methods.networks.{target}", name, NETWORK_AUGS, pair)
-            for name, summary, target in dre_nets
-        ),
-        MethodInfo(
-            "densenet201_softmax",
-            SIVARI,
-            "fine-tuned network",
-            "bench.methods.networks.fine_tuned:FineTuned",
-            "softmax",
-            ("affine", *NETWORK_AUGS[:-1]),
-            (densenet,),
-        ),
-        *(hybrid(f"densenet201_{head}", densenet, head, OURS if head == "xgb" else SIVARI) for head in HEADS),
-    ]
+def _dre_net(name: str, summary: str, target: str) -> MethodInfo:
+    pair = BACKBONES["resnet50"], BACKBONES["densenet201"]
+    return MethodInfo(name, SULTAN, summary, f"bench.methods.networks.{target}", name, NETWORK_AUGS, pair)
+
+
+def _declare() -> Iterator[MethodInfo]:
+    yield MethodInfo("majority", OURS, "the commonest training class", "bench.methods.majority:Majority")
+    summary, target = "a ConvNeXt whose recipe is chosen inside each fold", "bench.methods.networks.auto:Auto"
+    yield MethodInfo("auto", OURS, summary, target, "auto", ("tuned",), ("convnext_tiny.in12k_ft_in1k",))
+    for name, backbone in BACKBONES.items():
+        yield fine_tuned(name, backbone, SULTAN)
+    yield _dre_net("dre_net", "two fine-tuned networks, then a linear layer", "dre_net:Sequential")
+    yield _dre_net("dre_net_e2e", "the same, trained as one network", "fine_tuned:FineTuned")
+    yield _dre_net("dre_net_pca_knn", "two fine-tuned networks, PCA and k-NN", "dre_net:PcaKnn")
+    softmax = fine_tuned("densenet201_softmax", BACKBONES["densenet201"], SIVARI)
+    yield replace(softmax, space="softmax", augs=("affine", *NETWORK_AUGS[:-1]))
+    for head in HEADS:
+        yield hybrid(f"densenet201_{head}", BACKBONES["densenet201"], head, OURS if head == "xgb" else SIVARI)
 
 
 BUILT_IN = {info.name: info for info in _declare()}

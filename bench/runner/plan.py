@@ -62,9 +62,8 @@ def make_plan(workspace: Workspace, request: Request, scanner: Scanner = scan) -
     budget = request.budget or _default_budget(request)
     space, written = usual_space(info, budget), None
     if request.space:
-        space, written = own_space(
-            request.space if isinstance(request.space, dict) else user_path(request.space), budget, space
-        )
+        source = request.space if isinstance(request.space, dict) else user_path(request.space)
+        space, written = own_space(source, budget, space)
     space = space.overridden(request.set)
     weights = parse_weights(info.backbones, space.defaults["weights"]) if info.backbones else ()
     if weights:  # they enter the spec by their tag or content, never by a path

@@ -12,10 +12,8 @@ from bench.results.metrics import TuningMetric
 from bench.results.schema import Scalar
 
 
-class Range(BaseModel):
+class Range(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """A number that is tuned between two bounds."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     default: int | float
     low: int | float
@@ -37,10 +35,8 @@ class Range(BaseModel):
         return isinstance(value, int | float) and self.low <= value <= self.high
 
 
-class Choice(BaseModel):
+class Choice(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """A value that is tuned among a few."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     default: Scalar
     choices: list[Scalar]
@@ -132,12 +128,10 @@ def parse_parameter(name: str, written: Any, replacing: Mapping[str, Scalar] = {
             entry[key] = typed(entry[key])
         if "choices" not in entry:
             span = Range.model_validate(entry)
-            whole = all(isinstance(value, int) for value in (span.default, span.low, span.high))
-            return (
-                span
-                if whole
-                else Range(default=float(span.default), low=float(span.low), high=float(span.high), log=span.log)
-            )
+            bounds = span.model_dump(exclude={"log"})
+            if all(isinstance(value, int) for value in bounds.values()):
+                return span
+            return span.model_copy(update={name: float(value) for name, value in bounds.items()})
         if isinstance(entry["choices"], list):
             entry["choices"] = list(map(typed, entry["choices"]))
         return Choice.model_validate(entry)

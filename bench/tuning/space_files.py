@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
+from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from bench.engine.backbones.weights import PRETRAINED
 from bench.errors import BenchError, explain
@@ -22,9 +22,7 @@ _Source = Path | dict[str, Any]
 """A file, or its content."""
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class _Section(BaseModel, extra="forbid"):
     trials: NonNegativeInt | None = None
     metric: TuningMetric | None = None
     params: dict[str, Any] = {}
@@ -43,9 +41,8 @@ def shipped_space(name: str, budget: Budget) -> Space:
 
 def declared_space(params: Mapping[str, Any], budget: Budget) -> Space:
     """Returns the space of a method that gives its own parameters. It has as many trials as a head."""
-    return Space(
-        {key: parse_parameter(key, item) for key, item in params.items()}, shipped_space("hybrid", budget).trials
-    )
+    parsed = {key: parse_parameter(key, item) for key, item in params.items()}
+    return Space(parsed, shipped_space("hybrid", budget).trials)
 
 
 def own_space(source: _Source, budget: Budget, usual: Space) -> tuple[Space, dict[str, Any]]:
