@@ -20,12 +20,8 @@ class Cache:
     """Tensors by their key, which is a digest of all that they were computed from."""
 
     def __init__(self, folders: CacheFolders) -> None:
-        self.folder, self._spare_folder, self.limit = (
-            folders.shared / "tensors",
-            folders.spare / "tensors",
-            folders.limit,
-        )
-        self._bytes_until_trim = 0
+        self.folder, self._spare_folder = folders.shared / "tensors", folders.spare / "tensors"
+        self.limit, self._bytes_until_trim = folders.limit, 0
 
     def __contains__(self, key: str) -> bool:
         return any(path.exists() for path in self._paths(key))

@@ -125,8 +125,5 @@ def _ask_the_driver() -> str | None:
 
 
 def _nvidia_card_is_fitted() -> bool:
-    return any(
-        vendor.read_text().strip() == _NVIDIA_VENDOR
-        and vendor.with_name("class").read_text().startswith(_DISPLAY_CLASS)
-        for vendor in _PCI_DEVICES.glob("*/vendor")
-    )
+    vendors = [path for path in _PCI_DEVICES.glob("*/vendor") if path.read_text().strip() == _NVIDIA_VENDOR]
+    return any(path.with_name("class").read_text().startswith(_DISPLAY_CLASS) for path in vendors)

@@ -74,11 +74,8 @@ class FrozenViews:
     index_device = torch.device("cpu")
 
     def __init__(self, pixels: PixelViews, name: Sequence[object], network: Callable[[], nn.Module]) -> None:
-        self.shape, self._pixels, self._cache = (
-            pixels.shape,
-            pixels,
-            pixels.runtime.cache and Cache(pixels.runtime.cache),
-        )
+        self.shape, self._pixels = pixels.shape, pixels
+        self._cache = Cache(pixels.runtime.cache) if pixels.runtime.cache else None
         self._network = functools.cache(lambda: for_inference(network(), pixels.runtime.device, pixels.runtime.dtype))
         stem = digest(*name, *pixels.runtime.signature)
         self._keys = {(image, view): digest(stem, *pixels.key(image, view)) for image, view in np.ndindex(*self.shape)}

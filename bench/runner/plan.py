@@ -46,9 +46,8 @@ class Plan:
     @property
     def context(self) -> Context:
         """What every fit of the run is given, before its fold's seed, device and scratch folder."""
-        return Context(
-            self.spec.aug, reuse_fits=not self.spec.attempt, cache=self.workspace.cache, fast_paths=fastpaths.chosen()
-        )
+        cache, is_forced = self.workspace.cache, self.spec.attempt > 0
+        return Context(self.spec.aug, reuse_fits=not is_forced, cache=cache, fast_paths=fastpaths.chosen())
 
 
 def make_plan(workspace: Workspace, request: Request, scanner: Scanner = scan) -> Plan:

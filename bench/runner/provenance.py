@@ -7,9 +7,9 @@ import subprocess
 from datetime import UTC, datetime
 from importlib.metadata import distributions
 from pathlib import Path
+from typing import cast, get_args
 
 import torch
-from pydantic import TypeAdapter
 
 from bench.engine.runtime import Precision, choose_dtype, describe, precision_name
 from bench.results.command import command_for
@@ -20,16 +20,16 @@ _LIBRARIES = ("implant-bench", "numpy", "optuna", "pillow", "scikit-learn", "tim
 
 def provenance(spec: Spec, device: str, threads: int, precision: Scalar) -> Provenance:
     """Returns the record of where and when a fold finished. `precision` is the method's parameter, if it has one."""
-    dtype = None
-    if precision in ("auto", "bf16", "fp32"):
-        dtype = choose_dtype(torch.device(device), TypeAdapter(Precision).validate_python(precision))
+    place, arithmetic = torch.device(device), None
+    if precision in get_args(Precision):
+        arithmetic = precision_name(place, choose_dtype(place, cast(Precision, precision)))
     return Provenance(
         versions=_versions(),
         commit=_commit(),
-        hardware=describe(torch.device(device)),
-        device=torch.device(device).type,
+        hardware=describe(place),
+        device=place.type,
         threads=threads,
-        precision=precision_name(torch.device(device), dtype) if dtype else None,
+        precision=arithmetic,
         command=command_for(spec),
         finished=datetime.now(UTC),
     )

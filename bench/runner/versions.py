@@ -25,9 +25,8 @@ def method_version(info: MethodInfo, space: Space, aug: str) -> str:
         return info.version
     has_file = BY_CONTENT in str(space.defaults["weights"])
     extremes = list(space.extremes())
-    on_pixels = any(params.get("layers") == "all" for params in extremes) or not (
-        info.head or all(map(_HAS_CACHED_STAGES.match, info.backbones))
-    )
+    is_uncut = not (info.head or all(map(_HAS_CACHED_STAGES.match, info.backbones)))
+    on_pixels = is_uncut or any(params.get("layers") == "all" for params in extremes)
     some_views = aug in _ALL_VIEWS and any(int(params["views"] or 0) < _ALL_VIEWS[aug] for params in extremes)
     return f"{info.version}.1" if has_file or (on_pixels and some_views) else info.version
 

@@ -111,9 +111,8 @@ class InnerValidation:
             return [self._fit(split, trial.params, self.context) for split in self.splits]
 
         def held_out_scores() -> np.ndarray:
-            return np.concatenate(
-                self._held_out_scores.get(trial.number) or list(map(self._predict, models(), self.splits))
-            )
+            kept = self._held_out_scores.get(trial.number)
+            return np.concatenate(kept or list(map(self._predict, models(), self.splits)))
 
         held_out = np.concatenate([scored for _, scored in self.splits])
         return FinishedTrial(self.space.defaults | trial.params, trial.value or 0.0, held_out, held_out_scores, models)
@@ -139,9 +138,8 @@ class InnerValidation:
                 recorder.record(stage, epoch, {**values, "validation": metric(watched)})
                 judge(metric(watched))
 
-        scores = self._predict(
-            self._fit(split, params, replace(self.context, report=report, charge=recorder.charge)), split
-        )
+        model = self._fit(split, params, replace(self.context, report=report, charge=recorder.charge))
+        scores = self._predict(model, split)
         if type(self.method).final_model is not Method.final_model:
             self._held_out_scores.setdefault(number, []).append(scores)
         return metric(scores)

@@ -53,7 +53,5 @@ def tune_and_fit(
         finished = [objective.finished(trial) for trial in trials if trial.state == "complete"]
         context.memo.clear()  # it is all of the inner splits
     recorder = Recorder(None, on_point)
-    model = method.final_model(
-        train, params, finished, replace(context, report=recorder.record, charge=recorder.charge)
-    )
-    return Fitted(model, params, trials, recorder)
+    context = replace(context, report=recorder.record, charge=recorder.charge)
+    return Fitted(method.final_model(train, params, finished, context), params, trials, recorder)

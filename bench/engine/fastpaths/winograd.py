@@ -26,12 +26,8 @@ def convolve(maps: Tensor, weight: Tensor) -> Tensor:
     tiles = _on_both_axes(into_rows, into_columns, maps.permute(2, 3, 0, 1).flatten(2))
     tiles = tiles.view(down, _SPAN, across, _SPAN, -1).permute(1, 3, 0, 2, 4).reshape(_SPAN**2, -1, channels)
     taps = weight.permute(2, 3, 1, 0).reshape(9, -1)
-    products = torch.cat(
-        [
-            part @ (evaluation @ taps).view(len(part), channels, -1)
-            for part, evaluation in zip(tiles.chunk(_PARTS), _of_kernels().chunk(_PARTS), strict=True)
-        ]
-    )
+    parts = zip(tiles.chunk(_PARTS), _of_kernels().chunk(_PARTS), strict=True)
+    products = torch.cat([part @ (evaluation @ taps).view(len(part), channels, -1) for part, evaluation in parts])
     products = products.view(_SPAN, _SPAN, down, across, -1).permute(2, 0, 3, 1, 4)
     outputs = _on_both_axes(out_of_rows.T, out_of_columns.T, products.reshape(down * _SPAN, across * _SPAN, -1))
     return outputs.unflatten(2, (images, -1)).permute(2, 3, 0, 1).contiguous(memory_format=torch.channels_last)

@@ -87,14 +87,8 @@ class Stepper:
                 sgd.state[weights]["momentum_buffer"] = torch.zeros_like(weights)
             return sgd
         adam = torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam
-        return adam(
-            learning,
-            recipe.lr,
-            betas=(recipe.momentum, 0.999),
-            weight_decay=recipe.weight_decay,
-            fused=True,
-            capturable=self.runtime.device.type == "cuda",
-        )
+        betas, on_cuda = (recipe.momentum, 0.999), self.runtime.device.type == "cuda"
+        return adam(learning, recipe.lr, betas, weight_decay=recipe.weight_decay, fused=True, capturable=on_cuda)
 
     def _rerouting(self) -> contextlib.AbstractContextManager[object]:
         """Sends some of the network's operations another way, which is faster or sound on this device."""

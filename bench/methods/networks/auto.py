@@ -51,9 +51,8 @@ class AutoConfig(NetworkConfig, frozen=True):
     def step_options(self, train: Labelled) -> StepOptions:
         """Returns the layers' rates, the clipping, and each class's weight: its size to the minus `balance`."""
         sizes = torch.from_numpy(train.labels).bincount(minlength=train.n_classes).clamp_min(1).float()
-        return StepOptions(
-            tuple((sizes**-self.balance).tolist()) if self.balance else None, self.lowest_rate, self.clip
-        )
+        class_weights = tuple((sizes**-self.balance).tolist()) if self.balance else None
+        return StepOptions(class_weights, self.lowest_rate, self.clip)
 
     def prepare(self, network: Network) -> None:
         """Zeroes the classifier and freezes the depthwise convolutions, if asked to."""
@@ -105,9 +104,7 @@ def _averaged(members: list[Network]) -> Network:
     """The members side by side, under the one linear layer that gives the mean of their logits."""
     heads = [member.classifier for member in members]
     network = Network([branch for member in members for branch in member.branches], heads[0].out_features, 0)
-    state = {
-        "weight": torch.cat([head.weight for head in heads], 1) / len(heads),
-        "bias": torch.stack([head.bias for head in heads]).mean(0),
-    }
-    network.classifier.load_state_dict(state)
+    weight = torch.cat([head.weight for head in heads], 1) / len(heads)
+    bias = torch.stack([head.bias for head in heads]).mean(0)
+    network.classifier.load_state_dict({"weight": weight, "bias": bias})
     return network.to(heads[0].weight.device)

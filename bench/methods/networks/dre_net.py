@@ -54,17 +54,11 @@ class Sequential(NetworkMethod[SequentialConfig]):
         else:
             parts = [one.features(one.to_train_on(train.images, config.head_epochs, seed)) for one in network.branches]
             features = torch.cat(parts, 2)
-        train_network(
-            nn.Sequential(network.classifier),
-            [StoredViews(features)],
-            train.labels,
-            with_whole_epochs(config, context.aug).model_copy(
-                update={"epochs": config.head_epochs, "lr": config.head_lr}
-            ),
-            Runtime.of(context.device, "fp32"),
-            seed=seed,
-            on_epoch=functools.partial(report_epoch, context, "scn"),
-        )
+        own_schedule = {"epochs": config.head_epochs, "lr": config.head_lr}
+        recipe = with_whole_epochs(config, context.aug).model_copy(update=own_schedule)
+        layer, runtime = nn.Sequential(network.classifier), Runtime.of(context.device, "fp32")
+        on_epoch = functools.partial(report_epoch, context, "scn")
+        train_network(layer, [StoredViews(features)], train.labels, recipe, runtime, seed=seed, on_epoch=on_epoch)
         return network
 
 
