@@ -24,6 +24,7 @@ from bench.engine.backbones.weight_files import fetch
 from bench.engine.backbones.weights import parse_weights
 from bench.engine.runtime import Runtime
 from bench.engine.training.recipe import Recipe
+from bench.engine.views import StoredViews
 from bench.hashing import digest
 from bench.methods.base import Context
 from bench.results.document import assemble_result
@@ -82,6 +83,20 @@ def recipe_of(space, budget, **changes):
     """The part of a shipped space's defaults that the training loop takes."""
     values = shipped_space(space, budget).defaults | changes
     return Recipe(**{name: values[name] for name in Recipe.model_fields})
+
+
+class Stopping(StoredViews):
+    """Interrupts a fit after this many batches."""
+
+    def __init__(self, table, after):
+        super().__init__(table)
+        self.left = after
+
+    def load(self, images, views):
+        self.left -= 1
+        if self.left < 0:
+            raise KeyboardInterrupt
+        return super().load(images, views)
 
 
 def as_options(values):

@@ -11,8 +11,7 @@ from torch.nn import functional as F
 from bench.engine.runtime import Runtime
 from bench.engine.training import loop
 from bench.engine.training.recipe import StepOptions
-from bench.engine.views import StoredViews
-from helpers import recipe_of
+from helpers import Stopping, recipe_of
 
 CARD = "cuda:0"
 
@@ -42,18 +41,6 @@ class RunningMean(nn.Module):
     def forward(self, maps):
         self.mean = 0.5 * self.mean + maps.detach().abs().mean()
         return maps * self.mean
-
-
-class Stopping(StoredViews):
-    def __init__(self, table, after):
-        super().__init__(table)
-        self.left = after
-
-    def load(self, images, views):
-        self.left -= 1
-        if self.left < 0:
-            raise KeyboardInterrupt
-        return super().load(images, views)
 
 
 def fit(

@@ -7,28 +7,15 @@ from bench.engine.runtime import Runtime
 from bench.engine.training import loop
 from bench.engine.training.recipe import StepOptions
 from bench.engine.training.step import Stepper
-from bench.engine.views import StoredViews
 from bench.tuning.space_files import shipped_space
-from helpers import recipe_of
+from helpers import Stopping, recipe_of
 
 CPU = Runtime.of("cpu", "fp32")
 
 
-class Failing(StoredViews):
-    def __init__(self, table, after):
-        super().__init__(table)
-        self.left = after
-
-    def load(self, images, views):
-        self.left -= 1
-        if self.left < 0:
-            raise KeyboardInterrupt
-        return super().load(images, views)
-
-
 def fit(recipe, batches=1000, checkpoint=None, options=StepOptions()):
     torch.manual_seed(0)
-    views = Failing(torch.rand(21, 3, 2, 6, 6), batches)
+    views = Stopping(torch.rand(21, 3, 2, 6, 6), batches)
     network = nn.Sequential(nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4), nn.Dropout(), nn.Flatten(), nn.Linear(64, 2))
     epochs = []
     loop.train(
