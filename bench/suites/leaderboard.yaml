@@ -24,3 +24,8 @@
 - {method: [vgg16, vgg19, nasnet], aug: [ria, none, random], budget: quick}
 - {method: *hybrids, aug: shift, protocol: holdout, budget: paper}
 - {method: *hybrids, protocol: 5x2cv, budget: paper}
+- method: [densenet201_lsvm, densenet201_mlp, densenet201_ab, densenet201_rf, densenet201_knn, densenet201_lda,
+           densenet201_dt, densenet201_gnb, densenet201_bnb, densenet201_xgb]
+  budget: quick
+  trials: 0
+- {method: [resnet18, resnet50, densenet201, dre_net], aug: [none, random], budget: paper}
