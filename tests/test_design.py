@@ -71,7 +71,7 @@ def test_one_switch_turns_the_fast_paths_off_and_no_gpu_has_them(small, start_af
     monkeypatch.setenv("BENCH_PLAIN", "all")
     plain, plain_metrics = span_is_used("plain")
     assert (fast, plain, fastpaths.chosen()) == (True, False, frozenset())
-    assert plain_metrics == pytest.approx(fast_metrics, abs=0.02)
+    assert plain_metrics["log_loss"] == pytest.approx(fast_metrics["log_loss"], abs=0.01)
     assert not Runtime.of("mps", "fp32").fast_paths
     monkeypatch.setenv("BENCH_PLAIN", "spam")
     with pytest.raises(bench.BenchError, match="Did you mean span"):

@@ -69,12 +69,8 @@ def test_balance_gives_a_rare_class_its_share(small):
         | values
         | {"lr": 0.001, "label_smoothing": 0, "rotation": 0, "shift": 0, "zoom": 0, "gamma": 0}
     )
-    rare = [
-        create_method(info)
-        .fit(alike, params | {"balance": balance}, context_with())
-        .scores(alike.images.take([0]))[0, 1]
-        for balance in (0, 1)
-    ]
+    configs = [create_method(info).configure(params | {"balance": balance}) for balance in (0, 1)]
+    rare = [training.fine_tune(config, alike, context_with(), "1").scores(alike.images)[0, 1] for config in configs]
     assert rare[0] < 0.3 < 0.4 < rare[1] < 0.6
 
 

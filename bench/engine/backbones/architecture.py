@@ -53,7 +53,7 @@ def _backbone_within(state: Tensors, build: _Build) -> Tensors:
     if not (fault := _fault_of(state, build)):
         return state
     faults = {prefix: _fault_of(under(prefix, state), build) for prefix in _common_prefixes(state)}
-    fitting = [prefix for prefix, its_fault in faults.items() if not its_fault]
+    fitting = sorted(prefix for prefix, its_fault in faults.items() if not its_fault)
     if len(fitting) > 1:
         raise ValueError(f"the file holds the network twice, as {fitting[0]}* and {fitting[1]}*; save one of them")
     if not fitting:
@@ -64,7 +64,7 @@ def _backbone_within(state: Tensors, build: _Build) -> Tensors:
 
 def _common_prefixes(state: Tensors) -> list[str]:
     """The dotted beginnings that most names share, such as `model.` and `model.backbone.`."""
-    counts = Counter(name[: dot.end()] for name in state for dot in re.finditer(r"\.", name))
+    counts = Counter(name[: dot.end()] for name in sorted(state) for dot in re.finditer(r"\.", name))
     return [prefix for prefix, count in counts.most_common(_MOST_PREFIXES) if count > 1]
 
 
