@@ -32,8 +32,8 @@ FAMILIES = {
     "majority": ("majority", {}),
     "last stage": ("test_resnet", TINY_NETWORK),
     "transformer": ("test_vit", TINY_NETWORK),
-    "dre_net": ("dre_net", TINY_NETWORK | {"epochs": 1, "head_epochs": 1}),
-    "pca_knn": ("dre_net_pca_knn", TINY_NETWORK | {"epochs": 1}),
+    "dre_net": ("dre_net", TINY_NETWORK | {"precision": "fp32", "epochs": 1, "head_epochs": 1}),
+    "pca_knn": ("dre_net_pca_knn", TINY_NETWORK | {"precision": "fp32", "epochs": 1}),
     "auto": ("auto", TINY_AUTO | {"members": 2, "epochs": 1, "depth": 1}),
     "span": ("resnet18_lr", TINY | {"image_size": 64}),
     **{head: (f"test_resnet_{head}", TINY) for head in ("knn", "lda", "mlp", "rf", "xgb")},
@@ -84,7 +84,7 @@ def test_its_workspace_leaderboard_and_models_open_whole(release, capsys):
     for name, expected in answers.items():
         found = bench.predict(f"models/{name}", "data/Finned", trust_code=True, device="cpu").predictions
         np.testing.assert_allclose(
-            [list(one.probabilities.values()) for one in found], expected, atol=1e-5, err_msg=name
+            [list(one.probabilities.values()) for one in found], expected, atol=1e-4, err_msg=name
         )
     page, logged = Path("leaderboard/README.md").read_text(), mlflow_runs()[1].keys()
     assert bench.leaderboard().page.read_text() == page

@@ -9,7 +9,6 @@ import torch
 from torch import nn
 
 from bench.engine.backbones.inference import for_inference
-from bench.engine.fastpaths.dense_block import DenseBlock
 from bench.engine.runtime import Runtime
 from bench.engine.training.loop import draw_epoch, train
 from bench.engine.views import StoredViews
@@ -53,24 +52,6 @@ def smoothed(model):
 
 def distance(one, other):
     return float((one.float() - other.float()).norm() / other.float().norm())
-
-
-def test_the_dense_block_learns_as_timms_does():
-    plain = unsettled(timm.models.densenet.DenseBlock(5, 24, 4, 8))
-    ours = DenseBlock(dict(plain.items()))
-    maps, direction = torch.randn(6, 24, 5, 7), torch.randn(6, 64, 5, 7)
-
-    def step(block, dtype):
-        block, inputs = copy.deepcopy(block), maps.clone().to(dtype).requires_grad_()
-        with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
-            outputs = block(inputs)
-        (outputs * direction).sum().backward()
-        return [outputs.detach(), inputs.grad, *(p.grad for p in block.parameters()), *block.buffers()]
-
-    exact = step(plain, torch.float32)
-    assert max(map(distance, step(ours, torch.float32), exact)) < 1e-4
-    our_error, timms_error = (sum(map(distance, step(block, torch.bfloat16), exact)) for block in (ours, plain))
-    assert our_error < 1.5 * timms_error
 
 
 @pytest.mark.parametrize(

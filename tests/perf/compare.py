@@ -136,9 +136,7 @@ def commands(rounds):
 TWO_FOLDS = "--aug none --folds 0,1 --trials 0"
 FAST_PATHS = [
     (["winograd"], f"resnet18 --budget paper {TWO_FOLDS} --set epochs=1", NO_BF16),
-    (["matrix_products"], f"resnet50 --budget quick {TWO_FOLDS} --set epochs=4", NO_BF16),
     (["gradient_buffers", "fully_connected"], f"vgg16 --budget quick {TWO_FOLDS} --set epochs=4", {}),
-    (["dense_block"], f"densenet201 --budget paper {TWO_FOLDS} --set epochs=1", {}),
     (["sorted_stumps"], "densenet201_ab --budget paper --protocol holdout --set n_estimators=20", {}),
     (["span"], "densenet201_lr --budget paper", {}),
 ]

@@ -7,11 +7,11 @@ from typing import Any
 import timm
 import torch
 from timm.models import VGG, ConvNeXt, DenseNet, ResNet
+from timm.models.densenet import DenseTransition
 from torch import Tensor, nn
 
 from bench.engine.backbones.architecture import create_model
 from bench.engine.backbones.weights import Weights
-from bench.engine.fastpaths.dense_block import faster_layer
 from bench.engine.fastpaths.fully_connected import FullyConnected
 from bench.engine.runtime import Runtime, memory_format
 from bench.workspace import CacheFolders
@@ -125,15 +125,14 @@ def _cut(model: Any, depth: int, fast_paths: frozenset[str]) -> tuple[list[nn.Mo
         blocks = [*model.layer1, *model.layer2, *model.layer3, *model.layer4]
         return [*stem, *blocks[:-2]], blocks[-2:], _Average()
     if type(model) is DenseNet:
-        layers = [faster_layer(layer) if "dense_block" in fast_paths else layer for layer in model.features]
+        layers = [_pooling_first(layer) for layer in model.features]
         return layers[:-2], layers[-2:], _Average()
     if type(model) is VGG:
         last = max(at for at, layer in enumerate(model.features) if isinstance(layer, nn.Conv2d))
         hidden = model.pre_logits
         if "fully_connected" in fast_paths:
-            hidden.fc1, hidden.fc2 = (
-                FullyConnected(fc, "gradient_buffers" in fast_paths) for fc in (hidden.fc1, hidden.fc2)
-            )
+            buffered = "gradient_buffers" in fast_paths
+            hidden.fc1, hidden.fc2 = FullyConnected(hidden.fc1, buffered), FullyConnected(hidden.fc2, buffered)
         return [*model.features[:last]], [*model.features[last:]], nn.Sequential(hidden, model.head)
     if type(model) is ConvNeXt and depth:
         layers = [model.stem, *(layer for stage in model.stages for layer in (stage.downsample, *stage.blocks))]
@@ -144,6 +143,13 @@ def _cut(model: Any, depth: int, fast_paths: frozenset[str]) -> tuple[list[nn.Mo
         stage = model.stages[-1]
         return [model.stem, *model.stages[:-1], stage.downsample], [stage.blocks, model.norm_pre], model.head
     return [], [_Half(model, pooling=False)], _Half(model, pooling=True)
+
+
+def _pooling_first(layer: nn.Module) -> nn.Module:
+    """Makes a DenseNet transition average before its 1×1 convolution. Both are linear, so the order is free."""
+    if isinstance(layer, DenseTransition) and isinstance(layer.pool, nn.AvgPool2d):
+        return nn.Sequential(layer.norm, layer.pool, layer.conv)
+    return layer
 
 
 def freeze_early_layers(network: nn.Module) -> None:

@@ -7,9 +7,7 @@ import os
 
 from bench.errors import unknown
 
-ALL = frozenset(
-    {"winograd", "matrix_products", "fully_connected", "gradient_buffers", "dense_block", "sorted_stumps", "span"}
-)
+ALL = frozenset({"winograd", "fully_connected", "gradient_buffers", "sorted_stumps", "span"})
 
 
 def chosen() -> frozenset[str]:

@@ -5,9 +5,12 @@ Every stage is a matrix product, so autograd gives the gradients at the same sav
 """
 
 import functools
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 _TILE = 4
 _POINTS = (0.0, 1.0, -1.0, 0.5, -2.0)
@@ -15,6 +18,31 @@ _POINTS = (0.0, 1.0, -1.0, 0.5, -2.0)
 _SPAN = len(_POINTS) + 1
 _PARTS = 3
 """A wide kernel at all 36 points is past the size that malloc keeps, and would be faulted in at every step."""
+_LEAST_CHANNELS = 128
+_LEAST_POSITIONS = 400
+_SIDES = range(4, 129)
+"""Outside these three limits, the transforms cost about as much as they save."""
+
+
+class Winograd(TorchFunctionMode):
+    """A context in which any network's wide 3×3 convolutions take this way. The results differ only by rounding."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if func is torch.conv2d and len(args) == 7 and _is_worthwhile(*args):
+            maps, weight, bias = args[:3]
+            return convolve(maps, weight) if bias is None else convolve(maps, weight) + bias[:, None, None]
+        return func(*args, **kwargs or {})
+
+
+def _is_worthwhile(maps: Tensor, weight: Tensor, bias: Tensor | None, *geometry: object) -> bool:
+    """Its arguments are those that `nn.Conv2d` passes, which end with stride, padding, dilation and groups."""
+    if maps.ndim != 4 or weight.shape[2:] != (3, 3) or geometry != ((1, 1), (1, 1), (1, 1), 1):
+        return False
+    images, _, height, width = maps.shape
+    is_large = min(weight.shape[:2]) >= _LEAST_CHANNELS and images * height * width >= _LEAST_POSITIONS
+    return is_large and height in _SIDES and width in _SIDES
 
 
 def convolve(maps: Tensor, weight: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
-from bench.engine.fastpaths.convolutions import AsMatrixProducts
+from bench.engine.fastpaths.winograd import Winograd
 from bench.engine.runtime import Runtime
 from bench.engine.training.recipe import Recipe, StepOptions
 
@@ -92,8 +92,8 @@ class Stepper:
 
     def _rerouting(self) -> contextlib.AbstractContextManager[object]:
         """Sends some of the network's operations another way, which is faster or sound on this device."""
-        if self.runtime.fast_paths and self.runtime.dtype == torch.float32:  # bf16 would round too much
-            return AsMatrixProducts(self.runtime.fast_paths)
+        if "winograd" in self.runtime.fast_paths and self.runtime.dtype == torch.float32:  # bf16 rounds too much
+            return Winograd()
         if self.runtime.device.type == "cuda":
             return _PaddedPoolingChannelsFirst()
         return contextlib.nullcontext()

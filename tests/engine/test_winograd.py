@@ -6,8 +6,7 @@ from torch import nn
 from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
-from bench.engine.fastpaths import ALL, winograd
-from bench.engine.fastpaths.convolutions import AsMatrixProducts
+from bench.engine.fastpaths import winograd
 
 
 def with_gradients(outputs, *inputs):
@@ -40,7 +39,7 @@ def test_winograd_gives_a_convolution_and_its_gradients_at_any_size(sizes, chann
     [
         ({"kernel_size": 3, "padding": 1}, True),
         ({"kernel_size": 3, "padding": 1, "bias": False}, True),
-        ({"kernel_size": 1}, True),
+        ({"kernel_size": 1}, False),
         ({"kernel_size": 1, "padding": 1}, False),
         ({"kernel_size": 1, "stride": 2}, False),
         ({"kernel_size": 3}, False),
@@ -55,7 +54,7 @@ def test_winograd_gives_a_convolution_and_its_gradients_at_any_size(sizes, chann
 def test_only_plain_layers_are_rerouted_and_none_changes_its_answer(options, rerouted):
     torch.manual_seed(0)
     layer, maps = nn.Conv2d(256, 128, **options), torch.randn(7, 256, 9, 7, requires_grad=True)
-    with FlopCounterMode(display=False) as counter, AsMatrixProducts(ALL):
+    with FlopCounterMode(display=False) as counter, winograd.Winograd():
         outputs = layer(maps)
     assert (torch.ops.aten.convolution not in counter.get_flop_counts()["Global"]) == rerouted
     inputs = [maps, *layer.parameters()]
