@@ -1,8 +1,6 @@
 """This process's memory: how much it may use before it is killed without a word, and how it is allocated."""
 
 import contextlib
-import ctypes
-import platform
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -35,6 +33,9 @@ def keep_freed_memory() -> None:
 
     This cannot be undone, so only our own processes call it: the command and its workers.
     """
+    import ctypes
+    import platform
+
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3  # from malloc.h
         libc = ctypes.CDLL(None)

@@ -2,16 +2,12 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 _WORTH_A_POOL = 16
 
 
 @contextlib.contextmanager
-def prefetch(function: Callable[[T], U], items: Sequence[T]) -> Iterator[Callable[[T], U]]:
+def prefetch[T, U](function: Callable[[T], U], items: Sequence[T]) -> Iterator[Callable[[T], U]]:
     """Yields a stand-in for `function`, whose results for `items` are already being computed in other processes.
 
     Items are matched by identity. With only a few items, it yields `function` itself.

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -19,9 +19,6 @@ from bench.runner.request import Request
 from bench.tracking.tracker import LiveTracker
 from bench.workspace import Workspace
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 
 def request_of(*args: Any, **options: Any) -> Request:
     """Returns the request that these arguments of `run` describe. An invalid one raises BenchError."""
@@ -31,7 +28,7 @@ def request_of(*args: Any, **options: Any) -> Request:
         raise BenchError(f"Invalid option ({explain(error)}).") from error
 
 
-def _with_signature_of(request: Callable[P, Request]) -> Callable[[Callable[[Request], T]], Callable[P, T]]:
+def _with_signature_of[**P, T](request: Callable[P, Request]) -> Callable[[Callable[[Request], T]], Callable[P, T]]:
     """Gives a function of a request the request's own arguments, so that they are listed once."""
 
     def decorate(function: Callable[[Request], T]) -> Callable[P, T]:

@@ -1,13 +1,11 @@
 """Options that several commands take."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from typer import Option
 
 from bench.errors import BenchError
-
-T = TypeVar("T")
 
 Method = Annotated[str, Option(help="A registered name, a timm model, <timm model>_<head>, or file.py:Name.")]
 Aug = Annotated[str | None, Option(help="none, random, ria, shift or affine. Default: the method's own.")]
@@ -33,7 +31,7 @@ DryRun = Annotated[bool, Option("--dry-run", help="Show the plan and its estimat
 Json = Annotated[bool, Option("--json", help="Print only JSON.")]
 
 
-def numbers(text: str, kind: Callable[[str], T], option: str) -> list[T]:
+def numbers[T](text: str, kind: Callable[[str], T], option: str) -> list[T]:
     """Parses an option's comma-separated numbers, converting each with `kind`."""
     try:
         return [kind(part) for part in text.split(",")]

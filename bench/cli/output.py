@@ -4,12 +4,10 @@ import dataclasses
 import json
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
-def print_answer(answer: T, show: Callable[[T], None], as_json: bool) -> None:
+def print_answer[T](answer: T, show: Callable[[T], None], as_json: bool) -> None:
     """Prints a command's answer as JSON if that was asked for, and otherwise with `show`."""
     if as_json:
         print_json(answer)

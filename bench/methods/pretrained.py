@@ -1,7 +1,6 @@
 """What networks and hybrids have in common: they rest on pretrained backbones, and take a typed configuration."""
 
 from abc import abstractmethod
-from typing import Generic, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -28,10 +27,7 @@ class Config(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return Runtime.of(context.device, self.precision, context.cache, context.fast_paths)
 
 
-C = TypeVar("C", bound=Config)
-
-
-class PretrainedMethod(Method, Generic[C]):
+class PretrainedMethod[C: Config](Method):
     """A method that rests on timm backbones."""
 
     embeds = True

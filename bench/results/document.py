@@ -78,7 +78,7 @@ def _verified(result: Result) -> Result:
         ):
             raise ValueError(f"fold {fold.fold} has predictions that disagree with its classes or probabilities")
         metrics = _checked_metrics(fold.metrics, [fold], n_classes, f"fold {fold.fold} has metrics that disagree")
-        folds.append(fold.model_copy(update={"metrics": metrics}))
+        folds.append(fold if metrics == fold.metrics else fold.model_copy(update={"metrics": metrics}))
     metrics = _checked_metrics(result.metrics, folds, n_classes, "its metrics disagree")
     return result.model_copy(update={"folds": folds, "metrics": metrics})
 

@@ -41,7 +41,7 @@ def compared(small):
 def test_logistic_regression_in_the_span_is_scikit_learns_on_all_features(compared, aug):
     model, ours, train, queries = compared("lr", aug, tol=1e-10, C=5.0)
     assert model.span.basis.shape[1] <= len(train[0]) < train[0].shape[1]
-    theirs = LogisticRegression(C=5.0, solver="newton-cg", tol=1e-10).fit(*train).predict_proba(queries)
+    theirs = LogisticRegression(alpha=0.2, solver="newton-cg", tol=1e-10).fit(*train).predict_proba(queries)
     assert np.ptp(theirs) > 0.2
     np.testing.assert_allclose(ours, theirs, atol=1e-4)
 

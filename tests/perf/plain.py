@@ -80,8 +80,8 @@ def tuned():
     extracted = time.perf_counter()
     train, test = next(StratifiedKFold(10, shuffle=True, random_state=0).split(maps, LABELS))
 
-    def score(fit, scored, pooling, **options):
-        model = LogisticRegression(solver="newton-cg", **options).fit(pooled[pooling][fit], LABELS[fit])
+    def score(fit, scored, pooling, C, **options):
+        model = LogisticRegression(solver="newton-cg", alpha=1 / C, **options).fit(pooled[pooling][fit], LABELS[fit])
         return model.score(pooled[pooling][scored], LABELS[scored])
 
     def objective(trial):

@@ -5,8 +5,6 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from bench.yaml_files import read_yaml
-
 
 class Download(BaseModel, frozen=True, extra="forbid"):
     """Where a dataset's zip comes from, and how it is known to be genuine."""
@@ -44,6 +42,8 @@ class Card(BaseModel, frozen=True, extra="forbid"):
 @functools.cache
 def shipped_cards() -> list[Card]:
     """Returns every card, the default dataset's first."""
+    from bench.yaml_files import read_yaml  # reading results can do without it
+
     cards = [Card(**read_yaml(path, "dataset card")) for path in sorted(Path(__file__).parent.glob("*.yaml"))]
     return sorted(cards, key=lambda card: not card.is_default)
 

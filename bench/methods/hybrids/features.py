@@ -4,7 +4,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -20,7 +20,6 @@ from bench.methods.hybrids.distances import Measure, PairTable, pairwise
 from bench.methods.pretrained import Config
 
 Pooling = Literal["flat", "avg", "max"]
-T = TypeVar("T")
 
 
 def pooled(maps: Tensor, pooling: Pooling | None) -> Tensor:
@@ -106,7 +105,7 @@ class FeatureTable(ABC):
     def moments(self) -> tuple[Tensor, Tensor]:
         """Returns each feature's mean and deviation over the training rows."""
 
-    def memoised(self, key: object, compute: Callable[[], T]) -> T:
+    def memoised[T](self, key: object, compute: Callable[[], T]) -> T:
         """Returns what `compute` gives, which a table may keep under this key."""
         return compute()
 
@@ -167,7 +166,7 @@ class TrainingTable(FeatureTable):
         key = (self.extractor, config.pooling, config.standardise, self.views, context.aug, train.images.ids)
         self._memo: dict[Any, Any] = context.memo.setdefault(key, {})
 
-    def memoised(self, key: object, compute: Callable[[], T]) -> T:
+    def memoised[T](self, key: object, compute: Callable[[], T]) -> T:
         """Returns what `compute` gave the first time that this fold asked for this key."""
         if key not in self._memo:
             self._memo[key] = compute()

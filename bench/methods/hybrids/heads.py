@@ -70,7 +70,7 @@ class _Logistic(Head, frozen=True):
     def build(self, seed: int) -> Any:
         from sklearn.linear_model import LogisticRegression
 
-        return LogisticRegression(solver="newton-cg", **self._options())
+        return LogisticRegression(solver="newton-cg", alpha=1 / self.C, **self._options("C"))
 
 
 class _LinearSvm(Head, frozen=True):

@@ -6,11 +6,11 @@ from bench.engine.backbones.workload import measure, seconds
 from bench.engine.tensorfile import under
 from bench.methods.base import Context, Cost, Model, Params, State
 from bench.methods.networks.network import Branch, Network, NetworkConfig
-from bench.methods.networks.training import C, fine_tune, with_whole_epochs
+from bench.methods.networks.training import fine_tune, with_whole_epochs
 from bench.methods.pretrained import PretrainedMethod
 
 
-class NetworkMethod(PretrainedMethod[C]):
+class NetworkMethod[C: NetworkConfig](PretrainedMethod[C]):
     """A method that fine-tunes backbones. Its trials are scored on one held-out quarter of the training part."""
 
     inner_split = "holdout"

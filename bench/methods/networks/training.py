@@ -1,7 +1,6 @@
 """Fine-tuning a network. A finished fit is shared through the cache."""
 
 import functools
-from typing import TypeVar
 
 import torch
 
@@ -13,10 +12,8 @@ from bench.hashing import derive_seed, digest
 from bench.methods.base import Context, PrunedError
 from bench.methods.networks.network import Branch, Network, NetworkConfig
 
-C = TypeVar("C", bound=NetworkConfig)
 
-
-def with_whole_epochs(config: C, aug: str) -> C:
+def with_whole_epochs[C: NetworkConfig](config: C, aug: str) -> C:
     """Returns the configuration with `every_view` off, unless the augmentation is a fixed set to go through."""
     return config.model_copy(update={"every_view": config.every_view and aug in ("ria", "shift")})
 
