@@ -1,8 +1,10 @@
 """Where results and caches are kept. Each command reads this from the environment once, and passes it on."""
 
 import contextlib
+import json
 import math
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import platformdirs
 from filelock import FileLock
 
 from bench.errors import BenchError
-from bench.files import can_write, sha256_of, user_path, write_atomically
+from bench.files import can_write, read_regular, sha256_of, user_path, write_atomically
 from bench.hashing import digest
 
 
@@ -28,6 +30,15 @@ class CacheFolders:
         """Returns where to read this entry, or where to write it."""
         shared, spare = self.shared / name, self.spare / name
         return spare if spare.exists() or (to_write and not can_write(shared)) else shared
+
+    def remembered[T](self, name: str, compute: Callable[[], T]) -> T:
+        """Returns the JSON value that is stored under this name, after computing and storing it if need be."""
+        with contextlib.suppress(OSError, ValueError):
+            return json.loads(read_regular(self.path(name)))
+        value = compute()
+        with contextlib.suppress(OSError):  # it is then only computed again
+            write_atomically(self.path(name, to_write=True), json.dumps(value), durable=False)
+        return value
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ import pydicom
 from bench.data.dataset import assemble
 from bench.data.images import Images, Labelled
 from bench.data.scan import scan
+from bench.data.sources.lookup import Source
 from bench.data.sources.phantoms import DESIGNS, phantom
 from bench.engine.backbones.backbone import Backbone
 from bench.engine.backbones.weight_files import fetch
@@ -117,8 +118,8 @@ def write_phantoms(folder, per_class=8, pattern="{name}/{number}.png"):
     return Path(folder)
 
 
-def load(source, side=32, min_groups=2, **options):
-    return assemble(scan(str(source), side, here().cache), min_groups=min_groups, **options)
+def load(source, side=32, min_groups=2, label=None, patient=None, **options):
+    return assemble(scan(Source(str(source), label, patient), side, here().cache), min_groups=min_groups, **options)
 
 
 def blank_data(labels, groups=None):

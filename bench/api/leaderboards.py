@@ -8,7 +8,7 @@ from bench.errors import BenchError, unknown
 from bench.files import user_path
 from bench.report.folder import check_destination, publish
 from bench.report.ranking import Table
-from bench.results.rows import rows_of
+from bench.results.rows import dataset_names, rows_of
 from bench.results.store import Store
 from bench.studies import study_sections
 from bench.workspace import Workspace
@@ -32,34 +32,37 @@ def leaderboard(out: str | Path = "leaderboard", *, dataset: str | None = None) 
     check_destination(folder)
     store = Store(workspace, folder / "results")
     published, own = store.all(), Store(workspace).all()
-    finished = {result.spec.data.name for result in own if not result.missing}
-    dataset = _choose_dataset({result.spec.data.name for result in published}, finished, dataset, folder)
+    names = dataset_names([*published, *own])
+    finished = {result.spec.data.key for result in own if not result.missing}
+    key = _choose_dataset({result.spec.data.key for result in published}, finished, dataset, folder, names)
     complete = {result.id: result for result in published if not result.missing}
-    of_dataset = [result for result in own if result.spec.data.name == dataset]
+    of_dataset = [result for result in own if result.spec.data.key == key]
     for result in of_dataset:
         if result.missing:
             say(f"Left out {result.spec.name} ({result.id}): {len(result.missing)} fold(s) are missing.")
-    if others := sorted({result.spec.data.name for result in own} - {dataset}):
-        say(f"{folder} is of {dataset}. For {', '.join(others)}, give --dataset and another --out.")
+    if others := sorted({names[result.spec.data.key] for result in own} - {names[key]}):
+        say(f"{folder} is of {names[key]}. For {', '.join(others)}, give --dataset and another --out.")
     for result in of_dataset:
         if not result.missing and (result.id not in complete or result.requested != complete[result.id].requested):
             complete[result.id] = store.add(result)[0]
     if not complete:
         raise BenchError(f"{store.folder} holds no complete run. `bench status` shows what is missing.")
     rows = rows_of(complete.values())
-    return Leaderboard(dataset, folder / "README.md", publish(rows, folder, study_sections(rows)))
+    return Leaderboard(names[key], folder / "README.md", publish(rows, folder, study_sections(rows)))
 
 
-def _choose_dataset(published: set[str], own: set[str], wanted: str | None, folder: Path) -> str:
-    """Returns the one dataset to rank, given the datasets of the folder and of the workspace."""
+def _choose_dataset(published: set[str], own: set[str], name: str | None, folder: Path, names: dict[str, str]) -> str:
+    """Returns the key of the one dataset to rank, given the keys of the folder's and the workspace's datasets."""
+    wanted = next((key for key in names if name in (key, names[key])), name)
     if len(published | ({wanted} if wanted else set())) > 1:
-        held = ", ".join(sorted(published))
+        held = ", ".join(sorted(map(names.__getitem__, published)))
         raise BenchError(f"A leaderboard is of one dataset, and {folder} holds {held}. Give another --out.")
-    candidates = sorted(published or own)
+    keys = sorted(published or own)
+    candidates = sorted(names[key] for key in keys)
     if not candidates:
         raise BenchError("There is no complete run to rank. Start with `bench run` or `bench demo`.")
-    if wanted and wanted not in candidates:
+    if wanted and wanted not in keys:
         raise unknown("dataset", wanted, candidates)
     if not wanted and len(candidates) > 1:
         raise BenchError(f"The workspace has several datasets. Give --dataset one of: {', '.join(candidates)}.")
-    return wanted or candidates[0]
+    return wanted or keys[0]

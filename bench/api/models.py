@@ -25,6 +25,7 @@ from bench.models.description import Description, read_description
 from bench.models.folder import model_files, read_model, stored_files, write_model
 from bench.models.predictor import Predictor
 from bench.models.training import train_predictor
+from bench.results.command import ignores_copies
 from bench.results.rows import find_row, rows_of
 from bench.results.schema import Result, Spec
 from bench.results.store import Store
@@ -141,14 +142,16 @@ def _method_of(workspace: Workspace, spec: Spec) -> str:
 
 def _options_of(spec: Spec) -> dict[str, Any]:
     """Returns the options of `run` that repeat this run."""
-    card = card_named(spec.data.name)
+    card, about = card_named(spec.data.key), spec.data.about
     shared = spec.model_dump(include={"aug", "protocol", "budget", "seed", "split_seed", "skip_bad"})
     return shared | {
         "data": card.source if card and not card.is_default else None,
         "trials": spec.own_trials,
         "set": spec.fixed,
         "space": spec.own_space,
-        "ignore_copies": not spec.group_copies,
+        "ignore_copies": ignores_copies(spec),
+        "label": about and about.label,
+        "patient": about and about.patient,
     }
 
 

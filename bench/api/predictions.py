@@ -11,7 +11,7 @@ import numpy as np
 
 from bench.console import say
 from bench.data.queries import Queries, list_inputs, read_queries
-from bench.data.sources.entries import Entry, tidy
+from bench.data.sources.entries import Entry, plain_number, tidy
 from bench.engine.devices import choose_devices
 from bench.errors import if_out_of_memory
 from bench.files import user_path
@@ -75,9 +75,9 @@ def predict(
         answers = predictor.answers(queries.images, min_confidence)
     maps = _write_maps(predictor, queries, answers, user_path(explain)) if explain else [None] * len(answers)
     classes = predictor.description.all_classes
-    spellings = {name.casefold(): name for name in classes}
+    spellings = {plain_number(name).casefold(): name for name in classes}
     predictions = [
-        Prediction(**vars(answer), path=entry.path, label=spellings.get(_label_of(entry).casefold()), explanation=path)
+        Prediction(**vars(answer), path=entry.path, label=spellings.get(_label_of(entry)), explanation=path)
         for entry, answer, path in zip(queries.entries, answers, maps, strict=True)
     ]
     labelled = {key: one for key, one in zip(queries.images.keys, predictions, strict=True) if one.label}
@@ -93,8 +93,8 @@ def open_model_and_images(
     entries = list_inputs(inputs, Workspace.from_environment().cache)
     predictor = read_model(user_path(model), device=choose_devices(device)[0], trust_code=trust_code)
     queries = read_queries(entries, predictor.description.side, predictor.description.channels, skip_bad=skip_bad)
-    for problem in queries.problems:
-        say(f"Left out: {problem}")
+    for line in (*queries.notes, *(f"Left out: {problem}" for problem in queries.problems)):
+        say(line)
     return predictor, queries
 
 
@@ -118,7 +118,7 @@ def _write_maps(predictor: Predictor, queries: Queries, answers: list[Answer], f
 
 def _label_of(entry: Entry) -> str:
     """Returns the entry's label or else its folder's name, since one class's folder may be given alone."""
-    return entry.label or tidy(Path(entry.path).parent.name)
+    return plain_number(entry.label or tidy(Path(entry.path).parent.name)).casefold()
 
 
 def _metrics(labelled: list[Prediction], classes: list[str]) -> Metrics:

@@ -12,13 +12,13 @@ from bench.console import say
 from bench.data.cards import card_of_source
 from bench.data.scan import scan
 from bench.data.sources.download import DownloadError, archive
-from bench.data.sources.lookup import chosen_source, list_source
+from bench.data.sources.lookup import Source, card_for, chosen_source, list_source
 from bench.engine.backbones.weights import PRETRAINED, parse_weights
 from bench.errors import BenchError
 from bench.methods.lookup import find_method
 from bench.results.schema import Result
 from bench.runner.request import SHIPPED, Request, read_suite
-from bench.workspace import Workspace
+from bench.workspace import CacheFolders, Workspace
 
 
 @dataclass(frozen=True)
@@ -50,19 +50,19 @@ def suite(name: str | Path, *, dry_run: bool = False, **options: Any) -> SuiteRe
     return report
 
 
-def fetch(*names: str, data: str | Path | None = None) -> None:
+def fetch(*names: str, data: str | Path | None = None, label: str | None = None, patient: str | None = None) -> None:
     """Downloads the data and weights of the named suites or methods to the cache, for machines without a network."""
     from bench.engine.backbones import weight_files
 
-    requests = []
+    requests, given = [], _data_options(data, label, patient)
     for name in names:
         if name in SHIPPED or name.lower().endswith((".yaml", ".yml")):
-            requests += read_suite(name, {"data": data} if data else {})
+            requests += read_suite(name, given)
         else:
-            requests.append(Request(name, data=data))
-    sources = {chosen_source(request.data) for request in requests} or {chosen_source(data)}
+            requests.append(Request(name, **given))
+    sources = [chosen_source(one.data, one.label) for one in requests] or [chosen_source(data, label)]
     cache = Workspace.from_environment().cache
-    steps: dict[str, Callable[[], object]] = {one: partial(list_source, one, cache) for one in sorted(sources)}
+    steps: dict[str, Callable[[], object]] = {one.data: partial(_list, one, cache) for one in sources}
     for request in requests:
         if backbones := find_method(request.method).backbones:
             for weights in parse_weights(backbones, request.set.get("weights", PRETRAINED)):
@@ -78,18 +78,26 @@ def fetch(*names: str, data: str | Path | None = None) -> None:
         raise BenchError("\n".join(failures))
 
 
-def demo(*, data: str | Path | None = None) -> Leaderboard:
+def demo(*, data: str | Path | None = None, label: str | None = None, patient: str | None = None) -> Leaderboard:
     """Runs a small tuned benchmark on `data`, and returns its leaderboard.
 
     If the dataset cannot be downloaded, it uses generated phantoms.
     """
-    workspace, source = Workspace.from_environment(), chosen_source(data)
+    workspace, source = Workspace.from_environment(), chosen_source(data).data
     if (card := card_of_source(source)) and card.download:
         try:
             archive(card.download, workspace.cache)
         except DownloadError as error:
             say(f"{error}\nThe demo goes on with generated phantoms. Its scores say nothing about real images.")
             source = "phantoms"
-    results = [run_request(workspace, request) for request in read_suite("demo", {"data": source})]
-    dataset = results[0].spec.data.name
-    return leaderboard(workspace.folder / "demo" / dataset, dataset=dataset)
+    results = [run_request(workspace, request) for request in read_suite("demo", _data_options(source, label, patient))]
+    key = results[0].spec.data.key
+    return leaderboard(workspace.folder / "demo" / key, dataset=key)
+
+
+def _data_options(data: str | Path | None, label: str | None, patient: str | None) -> dict[str, Any]:
+    return {name: value for name, value in {"data": data, "label": label, "patient": patient}.items() if value}
+
+
+def _list(source: Source, cache: CacheFolders) -> None:
+    list_source(source, card_for(source), cache, need_labels=False)

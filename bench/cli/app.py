@@ -42,11 +42,11 @@ def _before_any_command(
 
 
 @app.command()
-def demo(data: o.Data = None) -> None:
+def demo(data: o.Data = None, label: o.Label = None, patient: o.Patient = None) -> None:
     """Run a small tuned benchmark and rank it."""
     from bench.cli.views import show_leaderboard
 
-    show_leaderboard(bench.demo(data=data))
+    show_leaderboard(bench.demo(data=data, label=label, patient=patient))
     print(f"To see the runs in MLflow: {sys.argv[0] if sys.argv[0].startswith('.venv') else 'bench'} ui")
 
 
@@ -70,6 +70,8 @@ def run(
     method: o.Method,
     aug: o.Aug = None,
     data: o.Data = None,
+    label: o.Label = None,
+    patient: o.Patient = None,
     protocol: o.Protocol = "cv10",
     budget: o.Budget = None,
     trials: o.Trials = None,
@@ -117,6 +119,8 @@ def suite(
     context: typer.Context,
     name: Annotated[str, Argument(help="papers, hybrids, leaderboard, or a YAML file.")],
     data: o.Data = None,
+    label: o.Label = None,
+    patient: o.Patient = None,
     budget: o.Budget = None,
     trials: o.Trials = None,
     settings: o.Set = None,
@@ -182,10 +186,14 @@ def leaderboard(
 
 @app.command()
 def export(
-    row: RowName, out: Annotated[str, Option(help="The CSV to write.")] = "predictions.csv", data: o.Data = None
+    row: RowName,
+    out: Annotated[str, Option(help="The CSV to write.")] = "predictions.csv",
+    data: o.Data = None,
+    label: o.Label = None,
+    patient: o.Patient = None,
 ) -> None:
     """Write each file's path, fold, label and prediction."""
-    print(f"Wrote {bench.export(row, out, data=data)}")
+    print(f"Wrote {bench.export(row, out, data=data, label=label, patient=patient)}")
 
 
 @app.command("import")
@@ -199,22 +207,35 @@ def import_results(
 
 
 @app.command()
-def fetch(names: Annotated[list[str] | None, Argument(help="Suites or methods.")] = None, data: o.Data = None) -> None:
+def fetch(
+    names: Annotated[list[str] | None, Argument(help="Suites or methods.")] = None,
+    data: o.Data = None,
+    label: o.Label = None,
+    patient: o.Patient = None,
+) -> None:
     """Download data and weights ahead of time."""
-    bench.fetch(*names or (), data=data)
+    bench.fetch(*names or (), data=data, label=label, patient=patient)
 
 
 @app.command()
 def check(
     data: o.Data = None,
+    label: o.Label = None,
+    patient: o.Patient = None,
     protocol: o.Protocol = "cv10",
     out: Annotated[str | None, Option(help="The contact sheet, a PNG. Default: in the workspace.")] = None,
     as_json: o.Json = False,
 ) -> None:
     """Look a dataset over before training on it."""
     from bench.cli.views import show_check
+    from bench.data.sources.entries import UnclearError
 
-    print_answer(bench.check(data, protocol=protocol, out=out), show_check, as_json)
+    try:
+        print_answer(bench.check(data, label=label, patient=patient, protocol=protocol, out=out), show_check, as_json)
+    except UnclearError as question:
+        if not as_json:
+            print(question.card, flush=True)
+        raise
 
 
 app.command()(models.fit)

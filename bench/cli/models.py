@@ -24,6 +24,8 @@ def fit(
     out: Annotated[str, Option(help="The new model's folder.")] = "model",
     aug: o.Aug = None,
     data: o.Data = None,
+    label: o.Label = None,
+    patient: o.Patient = None,
     protocol: Annotated[str | None, Option(help="That of the figures on its card. Default: cv10.")] = None,
     budget: o.Budget = None,
     trials: o.Trials = None,

@@ -10,8 +10,11 @@ from bench.errors import BenchError
 Method = Annotated[str, Option(help="A registered name, a timm model, <timm model>_<head>, or file.py:Name.")]
 Aug = Annotated[str | None, Option(help="none, random, ria, shift or affine. Default: the method's own.")]
 Data = Annotated[
-    str | None, Option(help="uci, phantoms, a folder, a zip or a CSV manifest. Default: BENCH_DATA, or uci.")
+    str | None,
+    Option(help="uci, phantoms, a folder, a zip, a table, an .npz or a dataset card. Default: BENCH_DATA, or uci."),
 ]
+Label = Annotated[str | None, Option(help="The table's column to predict. For folders, the classes' level: 1 or 2.")]
+Patient = Annotated[str | None, Option(help="A column, folder, or none. Default: whatever looks like a patient.")]
 Protocol = Annotated[str, Option(help="cvK, holdout, 5x2cv, open-world or given.")]
 Budget = Annotated[str | None, Option(help="quick, standard or paper. Default: standard on CUDA, else quick.")]
 Trials = Annotated[int | None, Option(help="Optuna trials a fold; 0 trains the defaults.")]
@@ -20,7 +23,7 @@ Space = Annotated[str | None, Option(metavar="FILE", help="Your own search space
 Seed = Annotated[int, Option(help="Seed of training and tuning.")]
 SplitSeed = Annotated[int, Option(help="Seed of the folds.")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="Go on without the images that cannot be used.")]
-IgnoreCopies = Annotated[bool, Option("--ignore-copies", help="Let near-copies fall in different folds.")]
+IgnoreCopies = Annotated[bool, Option("--ignore-copies", help="Let copies of an image fall in different folds.")]
 Folds = Annotated[str | None, Option(metavar="0,1", help="Only these folds now. Needs --budget.")]
 Device = Annotated[str | None, Option(help="cpu, mps, cuda or cuda:N. Default: the fastest here.")]
 Workers = Annotated[int | None, Option(help="Folds at a time. Default: one a core, or for networks one a GPU.")]

@@ -1,12 +1,14 @@
 """How each command's answer reads in a terminal."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from bench.cli.output import print_table
 from bench.report.phrases import budget_text, cost, percent, span
 from bench.results.bootstrap import Interval, accuracy_interval
-from bench.results.rows import rows_of
+from bench.results.data_phrases import data_sentences
+from bench.results.rows import dataset_names, groups_in, rows_of
 from bench.results.schema import Result
 
 if TYPE_CHECKING:
@@ -28,6 +30,7 @@ def show_result(result: Result) -> None:
     row = rows_of([result])[0]
     accuracy = f"{percent(row.accuracy)}% (95% interval {span(accuracy_interval(row))})"
     print(f"{row.name}: accuracy {accuracy}, macro F1 {percent(row.metric('macro_f1'))}%, {cost(row)}.")
+    print(*data_sentences(result.spec.data), sep="\n")
 
 
 def show_status(results: Sequence[Result]) -> None:
@@ -35,7 +38,8 @@ def show_status(results: Sequence[Result]) -> None:
     if not results:
         print("The workspace has no finished fold. Start with `bench run` or `bench demo`.")
         return
-    lines = []
+    lines, datasets = [], dataset_names(results)
+    groupings = Counter(key for key, _ in {(result.spec.data.key, result.spec.data.grouping) for result in results})
     for result in results:
         spec = result.spec
         name = f"{spec.name}@untuned" if spec.untuned else spec.name
@@ -46,7 +50,10 @@ def show_status(results: Sequence[Result]) -> None:
         done = f"{len(result.folds)}/{len(spec.data.folds)}"
         outcome = f"missing {_listed(result.missing)}" if result.missing else f"{percent(result.metrics['accuracy'])}%"
         protocol = f"{spec.protocol}, split {spec.split_seed}" if spec.split_seed else spec.protocol
-        lines.append([name, spec.data.name, protocol, spec.budget, spec.seed, result.id, done, outcome])
+        dataset = datasets[spec.data.key]
+        if groupings[spec.data.key] > 1:
+            dataset += ", ungrouped" if spec.data.is_ungrouped else f", {groups_in(result):,} groups"
+        lines.append([name, dataset, protocol, spec.budget, spec.seed, result.id, done, outcome])
     print_table(["row", "dataset", "protocol", "budget", "seed", "run", "folds", "accuracy"], lines)
 
 
@@ -61,7 +68,7 @@ def show_curve(results: Sequence[Result]) -> None:
 def show_leaderboard(board: "Leaderboard") -> None:
     """Prints each ranking of a leaderboard, and the path of its page."""
     for table in board.tables:
-        print(f"\n{board.dataset}, {table.title}")
+        print(f"\n{board.dataset}, {table.title}", *data_sentences(table.data), sep="\n")
         lines = []
         for entry in table.ranking:
             row = entry.row
@@ -96,6 +103,8 @@ def show_check(report: "CheckReport") -> None:
     sizes = [f"{size} ({count})" for size, count in report.sizes.items()]
     more = f", and {len(sizes) - _SIZES_SHOWN} more" if len(sizes) > _SIZES_SHOWN else ""
     print(f"\nSizes: {', '.join(sizes[:_SIZES_SHOWN]) or 'none'}{more}")
+    if report.grouping:
+        print(f"Groups: {report.grouping}")
     duplicates = [" = ".join(paths) for paths in report.duplicates]
     near_copies = [" ~ ".join(paths) for paths in report.near_copies]
     for title, lines in {"Problems": report.problems, "Duplicates": duplicates, "Near-copies": near_copies}.items():
@@ -118,6 +127,7 @@ def show_saved(saved: "Saved") -> None:
     figure = f"{percent(model.metrics['accuracy'])}% (95% interval {span(Interval(*model.interval))})"
     print(f"Wrote {saved.folder}: {model.spec.name}, for {', '.join(model.all_classes)}.")
     print(decision_note(model) or f"Under {model.spec.protocol}, its method's accuracy is {figure}.")
+    print(*data_sentences(model.spec.data), sep="\n")
     print(f"Its card is {saved.folder / 'README.md'}")
 
 

@@ -1,17 +1,23 @@
 """Turning scanned files into a dataset that a protocol can split."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from bench.data.cards import shipped_cards
-from bench.data.copies import merge_overlapping
+from bench.data.groups import Grouping, first_members
 from bench.data.images import Images, Labelled
 from bench.data.scan import Picture, Scan
+from bench.data.shortcuts import Shortcut, find_shortcuts
+from bench.data.sources.entries import tidy
 from bench.errors import BenchError
 from bench.hashing import digest, digest_bytes
+
+_PROBLEMS_SHOWN = 50
 
 
 @dataclass(frozen=True)
@@ -19,16 +25,25 @@ class Dataset:
     """The usable images of a source, with their labels, groups and paths."""
 
     name: str
+    key: str
+    """What stands for its name in the ids of runs: a shipped dataset's name, or one made from its digest."""
     digest: str
     """Of the images' ids and labels."""
+    scan: Scan
     classes: tuple[str, ...]
     labelled: Labelled
-    paths: tuple[tuple[str, ...], ...]
+    pictures: tuple[Picture, ...]
+    grouping: Grouping
     held_out: np.ndarray
     """Which images the source itself set aside for testing."""
     notes: tuple[str, ...]
     problems: tuple[str, ...]
     """What was left out, and why."""
+
+    @cached_property
+    def shortcuts(self) -> list[Shortcut]:
+        """How well each clue that should be irrelevant predicts the label."""
+        return find_shortcuts([picture.inspection.clues for picture in self.pictures], self.labelled, self.scan.cache)
 
 
 def assemble(
@@ -41,8 +56,9 @@ def assemble(
     pictures, notes, problems = scan.pictures, list(scan.notes), list(scan.problems)
     _refuse_twin_spellings({picture.label for picture in pictures})
     copies = scan.copies if group_copies else []
-    if copies:
-        notes.append(f"{len(copies)} set(s) of near-copies each stay in one fold; `bench check` shows them.")
+    if disputed := [members for members in copies if len({pictures[at].label for at in members}) > 1]:
+        example = " and ".join({pictures[at].label: pictures[at].paths[0] for at in disputed[0]}.values())
+        notes.append(f"{len(disputed)} set(s) of copies carry different labels, such as {example}.")
     groups = number_groups(pictures, copies)
     splits = {split for picture in pictures for split in picture.splits if split}
     tested = "test" if "test" in splits else "val"
@@ -50,14 +66,19 @@ def assemble(
     keep = np.ones(len(pictures), dtype=bool)
     if keep_split:
         if "train" not in splits or not held_out.any():
-            raise BenchError("--protocol given needs train/ and test/ folders, or a manifest's split column.")
+            raise BenchError("--protocol given needs train/ and test/ folders, or a table's split column.")
         problems += _drop_leaks(pictures, groups, held_out, keep)
     elif splits:
         notes.append(f"Pooled the splits ({', '.join(sorted(splits))}); --protocol given keeps them.")
     trainable = keep & ~held_out if keep_split else keep
-    problems += _drop_small_classes(pictures, groups, trainable, keep, min_groups)
+    small = _drop_small_classes(pictures, groups, trainable, keep, min_groups)
+    problems += small
 
-    listed = "".join(f"\n  {problem}" for problem in problems)
+    listed = "".join(f"\n  {problem}" for problem in _first_problems(problems, last=len(small)))
+    if small and scan.patients_from:
+        listed += f"\nPatients were read from {scan.patients_from}. If that is wrong, give --patient."
+    if small and copies:
+        listed += f"\n{len(copies)} set(s) of copies count once each; see `bench check` and --ignore-copies."
     kept = [picture for picture, wanted in zip(pictures, keep, strict=True) if wanted]
     classes = sorted({picture.label for picture in kept})
     if len(classes) < 2:
@@ -66,13 +87,22 @@ def assemble(
         advice = "Mend them, or add --skip-bad to go on without these images."
         raise BenchError(f"{scan.source} has {len(problems)} problem(s):{listed}\n{advice}")
     identity = digest([(picture.id, picture.label) for picture in kept])
-    card = next((card for card in shipped_cards() if identity == card.digest or scan.source == card.source), None)
+    card = next((card for card in shipped_cards() if identity == card.digest or scan.source.data == card.source), None)
+    key = card.name if card else f"dataset-{identity[:8]}"
+    labelled = _labelled(kept, classes, groups[keep])
+    patients = (
+        len(set(_by_links([picture.patients for picture in kept], []))) if any(p.patients for p in kept) else None
+    )
+    copy_sets = sum(int(keep[members].sum() > 1) for members in copies) if group_copies else None
     return Dataset(
-        name=card.name if card else f"dataset-{identity[:8]}",
+        name=card.name if card else re.sub(r"[^\w-]+", "-", tidy(scan.card.name)).strip("-")[:60] or key,
+        key=key,
         digest=identity,
+        scan=scan,
         classes=tuple(classes),
-        labelled=_labelled(kept, classes, groups[keep]),
-        paths=tuple(picture.paths for picture in kept),
+        labelled=labelled,
+        pictures=tuple(kept),
+        grouping=Grouping(len(set(labelled.groups)), patients, scan.patients_from if patients else None, copy_sets),
         held_out=held_out[keep],
         notes=tuple(notes),
         problems=tuple(problems),
@@ -80,18 +110,30 @@ def assemble(
 
 
 def number_groups(pictures: Sequence[Picture], copies: Iterable[list[int]]) -> np.ndarray:
-    """Returns each picture's group number. Pictures of one file, patient or set of near-copies share a group.
+    """Returns each picture's group number. Pictures of one file, patient or set of copies share a group.
 
     Groups are numbered in the order of the pictures, so that patients' names leave no trace.
     """
-    sharing: dict[tuple[str, str], list[int]] = {}
-    for index, picture in enumerate(pictures):
-        for link in (("file", picture.file_id), *(("patient", name) for name in picture.patients)):
-            sharing.setdefault(link, []).append(index)
-    first_member = np.arange(len(pictures))
-    for members in merge_overlapping([*sharing.values(), *copies]):
-        first_member[members] = members[0]
-    return np.unique(first_member, return_inverse=True)[1]
+    links = [{picture.file_id, *picture.patients} for picture in pictures]
+    return np.unique(_by_links(links, copies), return_inverse=True)[1]
+
+
+def _by_links(links: Sequence[Iterable[str]], joined: Iterable[list[int]]) -> np.ndarray:
+    """Returns the first member of each item's group, where items that share a link are joined as well."""
+    sharing: dict[str, list[int]] = {}
+    for index, names in enumerate(links):
+        for name in names:
+            sharing.setdefault(name, []).append(index)
+    return first_members(len(links), [*sharing.values(), *joined])
+
+
+def _first_problems(problems: list[str], last: int) -> list[str]:
+    """Returns as many problems as can be read at once, and the `last` ones in any case."""
+    hidden = len(problems) - last - _PROBLEMS_SHOWN
+    if hidden <= 1:
+        return problems
+    more = f"and {hidden:,} more, which `bench check` lists"
+    return [*problems[:_PROBLEMS_SHOWN], more, *problems[_PROBLEMS_SHOWN + hidden :]]
 
 
 def _refuse_twin_spellings(labels: set[str]) -> None:

@@ -125,7 +125,7 @@ class OpenWorld(Protocol):
         """Returns four folds: two halvings of the classes, each both ways round."""
         if len(dataset.classes) < 4:
             raise BenchError("open-world halves the classes, so it needs at least four. Use --protocol cv10.")
-        order, card = sorted(dataset.classes, key=lambda name: digest(seed, name)), card_named(dataset.name)
+        order, card = sorted(dataset.classes, key=lambda name: digest(seed, name)), card_named(dataset.key)
         labels, groups = dataset.labelled.labels, dataset.labelled.groups
         folds = []
         for half in (card and card.open_world_halves) or (order[: len(order) // 2], order[::2]):

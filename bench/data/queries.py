@@ -11,10 +11,10 @@ from PIL import Image
 from bench.data.cards import card_of_source
 from bench.data.images import Images
 from bench.data.limits import check_count
-from bench.data.scan import open_entries
+from bench.data.opening import open_entries
 from bench.data.sources.entries import Entry, read_file
 from bench.data.sources.layout import label_in_name
-from bench.data.sources.lookup import MANIFEST_SUFFIXES, list_source
+from bench.data.sources.lookup import DATASET_SUFFIXES, Source, card_for, list_source
 from bench.errors import BenchError
 from bench.files import user_path
 from bench.hashing import digest_bytes
@@ -29,6 +29,7 @@ class Queries:
     images: Images
     problems: list[str]
     """What was left out, and why."""
+    notes: list[str]
 
 
 def list_inputs(inputs: Sequence[str | Path], cache: CacheFolders) -> list[Entry]:
@@ -40,20 +41,21 @@ def list_inputs(inputs: Sequence[str | Path], cache: CacheFolders) -> list[Entry
         path = user_path(source)
         if not card_of_source(source) and not path.exists():
             raise BenchError(f"There is no image, folder, zip or manifest at {source}.")
-        is_manifest = path.is_file() and path.suffix.lower() in MANIFEST_SUFFIXES
-        if path.is_file() and not is_manifest and path.suffix.lower() != ".zip":
+        if path.is_file() and path.suffix.lower() not in DATASET_SUFFIXES:
             entries.append(Entry(source, partial(read_file, path), label_in_name(path.name)))
         else:
-            root = Path(source).parent if is_manifest else Path(source)
-            listed = list_source(source, cache, need_labels=False).entries
-            entries += [replace(entry, path=str(root / entry.path)) for entry in listed]
+            card = card_for(Source(source))
+            listed = list_source(Source(source), card, cache, need_labels=False).entries
+            entries += [replace(entry, path=str(Path(card.images or source) / entry.path)) for entry in listed]
         check_count(len(entries))
     return entries
 
 
 def read_queries(entries: list[Entry], side: int, channels: int, *, skip_bad: bool = False) -> Queries:
     """Decodes the entries at a model's image size. An unreadable one is an error, unless `skip_bad` is set."""
-    files, problems = open_entries(entries, side)
+    files, problems, notes = open_entries(entries, side)
+    if not files and not problems:
+        raise BenchError(f"There is no picture to read. {notes[0]}")
     if problems and not (skip_bad and files):
         listed = "".join(f"\n  {problem}" for problem in problems)
         advice = "\nMend them, or add --skip-bad to go on without them." if files else ""
@@ -61,7 +63,7 @@ def read_queries(entries: list[Entry], side: int, channels: int, *, skip_bad: bo
     pictures = tuple(_grey(file.pixels) if len(file.pixels) > channels else file.pixels for file in files)
     # Views are seeded by the id, and an answer must not depend on a file's format or headers.
     keys = tuple(digest_bytes(picture.tobytes()) for picture in pictures)
-    return Queries([file.entry for file in files], Images(keys, keys, pictures, channels), problems)
+    return Queries([file.entry for file in files], Images(keys, keys, pictures, channels), problems, notes)
 
 
 def _grey(pixels: np.ndarray) -> np.ndarray:

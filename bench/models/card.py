@@ -6,7 +6,7 @@ from bench.models import MIN_CONFIDENCE
 from bench.models.description import Description
 from bench.models.reference_set import ReferenceSet
 from bench.report.markdown import code, escape, table
-from bench.report.phrases import caveat, credit, percent
+from bench.report.phrases import caveat, credit, data_note, percent
 
 NOT_FOR_DIAGNOSIS = "For research, not diagnosis."
 _METRICS = {"balanced_accuracy": "balanced accuracy", "macro_f1": "macro F1", "macro_auc": "macro AUC"}
@@ -30,7 +30,8 @@ def card(description: Description, known: ReferenceSet) -> str:
         "and has been tested on no images but those of its own dataset.",
         decision_note(description),
         "## Data",
-        f"{spec.data.images:,} training images, with the digest `{spec.data.digest}`. {credit(spec)}",
+        data_note(spec.data),
+        f"Their digest is `{spec.data.digest}`. {credit(spec.data)}",
         table(["class", "images", "how"], classes, left=(0, 2)),
         "The folder holds no image or file name. It does hold features of each image, so share it as you would them.",
         "## Cross-validated figures",

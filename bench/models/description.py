@@ -9,7 +9,8 @@ from bench.errors import BenchError, explain
 from bench.files import versioned_json
 from bench.results.schema import Document, Metrics, Provenance, Scalar, Spec
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
+"""The newest format. It differs from format 1 only in that its spec is that of result format 2."""
 DESCRIPTION = "model.json"
 Descriptor = Literal["appearance", "embedding"]
 
@@ -29,7 +30,7 @@ class Calibration(Document):
 class Description(Document):
     """The contents of `model.json`: all that is known of a model, apart from its tensors."""
 
-    format: Literal[1]
+    format: Literal[1, 2]
     classes: list[str]
     """The classes that it was trained on."""
     enrolled: list[str] = []  # noqa: RUF012 (pydantic copies it)

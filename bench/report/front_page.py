@@ -7,12 +7,12 @@ import numpy as np
 
 from bench.report import figures
 from bench.report.markdown import escape, page, table
-from bench.report.phrases import NOTHING, budget_text, caveat, cost, credit, page_name, percent, span
+from bench.report.phrases import NOTHING, budget_text, caveat, cost, credit, data_note, page_name, percent, span
 from bench.report.ranking import Table, learning_curves_of, spreads_of
 from bench.report.spreadsheet import to_csv
 from bench.results.bootstrap import accuracy_interval
 from bench.results.comparison import p_text
-from bench.results.rows import Row
+from bench.results.rows import Row, latest_data
 
 _AUGS = ("none", "random", "ria", "shift", "affine")
 CSV_HEADER = re.compile(r"row,method,aug,protocol,budget,[a-z0-9_,]+,cost_seconds,cost_on,results\r?\n")
@@ -21,7 +21,7 @@ CSV_HEADER = re.compile(r"row,method,aug,protocol,budget,[a-z0-9_,]+,cost_second
 
 def front_page(rows: Sequence[Row], tables: Sequence[Table], appendix: Sequence[str]) -> dict[str, str]:
     """Returns the contents of the README, its figures and the CSV, by their paths in the leaderboard's folder."""
-    data, files = rows[0].spec.data, {}
+    data, files = latest_data(run for row in rows for run in row.runs), {}
 
     def show(name: str, caption: str, svg: str) -> str:
         path = f"figures/{re.sub('[^a-z0-9]+', '-', name.lower())}.svg"
@@ -34,11 +34,11 @@ def front_page(rows: Sequence[Row], tables: Sequence[Table], appendix: Sequence[
         "95% bootstrap interval. Cost is the time of one core or GPU, for all folds and their tuning; a frozen "
         "layer's outputs count only for the row that first computed them. Every row is in "
         "[leaderboard.csv](leaderboard.csv), and every prediction in [results/](results).",
-        credit(rows[0].spec),
+        credit(data),
     ]
     for one in tables:
         intervals = show(f"{one.title} intervals", "Accuracy with intervals", figures.intervals_figure(one.ranking))
-        blocks += [f"## {escape(one.title)}", *_ranking(one), intervals, *_grid(one.rows)]
+        blocks += [f"## {escape(one.title)}", data_note(one.data), *_ranking(one), intervals, *_grid(one.rows)]
         if len(one.ranking) > 1:
             if one.rows[0].protocol.tests:
                 blocks += ["### Every pair", "The same test at the 5% level, Holm-adjusted over all pairs."]

@@ -4,9 +4,11 @@ import re
 
 from bench.console import duration
 from bench.data.cards import card_named
+from bench.report.markdown import escape
 from bench.results.bootstrap import Interval
+from bench.results.data_phrases import data_sentences
 from bench.results.rows import Row
-from bench.results.schema import Spec
+from bench.results.schema import DataSpec, Spec
 
 NOTHING = "–"
 
@@ -42,14 +44,20 @@ def budget_text(row: Row) -> str:
 
 def caveat(spec: Spec) -> str:
     """Returns what a reader must know of how the run's dataset shaped its method, if anything."""
-    card = card_named(spec.data.name)
+    card = card_named(spec.data.key)
     return card.caveats.get(spec.method, "") if card else ""
 
 
-def credit(spec: Spec) -> str:
-    """Returns who made the run's dataset, in Markdown, if its card says."""
-    card = card_named(spec.data.name)
-    return card.credit if card else ""
+def credit(data: DataSpec) -> str:
+    """Returns who made a dataset, in Markdown, if its card says."""
+    if card := card_named(data.key):
+        return card.credit
+    return escape(data.about.credit) if data.about else ""
+
+
+def data_note(data: DataSpec) -> str:
+    """Returns what was grouped and any shortcuts, in Markdown."""
+    return escape(" ".join(data_sentences(data)))
 
 
 def page_name(row: Row) -> str:

@@ -7,7 +7,8 @@ from bench.data.protocols import DEFAULT_PROTOCOL
 from bench.hashing import digest
 from bench.results.bootstrap import Interval, accuracy_interval
 from bench.results.comparison import ALPHA, adjusted_p
-from bench.results.rows import Row
+from bench.results.rows import Row, latest_data
+from bench.results.schema import DataSpec
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ class Table:
         """The rows alone, best first."""
         return [entry.row for entry in self.ranking]
 
+    @property
+    def data(self) -> DataSpec:
+        """Its rows' dataset, as the latest run describes it."""
+        return latest_data(run for row in self.rows for run in row.runs)
+
 
 def tables_of(rows: Sequence[Row]) -> list[Table]:
     """Returns a table for each protocol, and one more for any other folds that several rows share."""
@@ -56,9 +62,11 @@ def tables_of(rows: Sequence[Row]) -> list[Table]:
     tables: list[Table] = []
     for group in sorted(groups, key=lambda group: _table_order(group[0])):
         spec, titles = group[0].spec, {table.title for table in tables}
-        if spec.protocol in titles and len(group) == 1 and group[0] in in_spreads:
+        title = _protocol_and_reading(group[0], best=min(row.reading for row in rows))
+        if title in titles and len(group) == 1 and group[0] in in_spreads:
             continue
-        title = f"{spec.protocol}, split seed {spec.split_seed}" if spec.protocol in titles else spec.protocol
+        if title in titles:
+            title += f", split seed {spec.split_seed}"
         tables.append(Table(f"{title}, folds {group[0].split[:6]}" if title in titles else title, _rank(group)))
     return tables
 
@@ -77,8 +85,15 @@ def learning_curves_of(rows: Sequence[Row]) -> list[list[Row]]:
     return [curve for curve in curves if curve[0].spec.train_share < 1]
 
 
-def _table_order(row: Row) -> tuple[bool, str, int, str]:
-    return row.spec.protocol != DEFAULT_PROTOCOL, row.spec.protocol, row.spec.split_seed, row.split
+def _table_order(row: Row) -> tuple[object, ...]:
+    return row.spec.protocol != DEFAULT_PROTOCOL, row.spec.protocol, row.reading, row.spec.split_seed, row.split
+
+
+def _protocol_and_reading(row: Row, best: tuple[int, int]) -> str:
+    """Returns a row's protocol, and how its reading of the dataset falls short of the best, if it does."""
+    if row.groups > best[0]:
+        return f"{row.spec.protocol}, " + ("ungrouped" if row.spec.data.is_ungrouped else f"{row.groups:,} groups")
+    return f"{row.spec.protocol}, earlier decoding" if row.reading > best else row.spec.protocol
 
 
 def _rank(rows: list[Row]) -> list[Ranked]:
@@ -89,7 +104,7 @@ def _rank(rows: list[Row]) -> list[Ranked]:
 
 
 def _digest_without(row: Row, left_out: dict) -> str:
-    return digest(row.spec.model_dump(exclude=left_out | {"attempt": True}))
+    return digest(row.spec.essence.model_dump(exclude=left_out | {"attempt": True}))
 
 
 def _grouped(rows: Iterable[Row], key: Callable[[Row], str]) -> list[list[Row]]:

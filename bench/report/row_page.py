@@ -7,7 +7,7 @@ import yaml
 
 from bench.console import duration
 from bench.report.markdown import code, escape, page, table
-from bench.report.phrases import NOTHING, caveat, cost, page_name, percent, span
+from bench.report.phrases import NOTHING, caveat, cost, data_note, page_name, percent, span
 from bench.results.bootstrap import accuracy_interval, class_mean_intervals
 from bench.results.command import command_for
 from bench.results.metrics import per_class
@@ -26,6 +26,7 @@ def row_page(row: Row) -> str:
         f"# {escape(row.name)}",
         f"[Leaderboard](../README.md) · {escape(spec.data.name)} · `{spec.protocol}` · `{spec.budget}` budget · "
         f"{'mean of seeds' if len(row.runs) > 1 else 'seed'} {seeds} · {cost(row)}",
+        data_note(spec.data),
         caveat(spec),
         *_metrics(row),
         f"![Confusion, ROC, calibration, training and tuning]({page_name(row)}.svg)",

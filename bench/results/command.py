@@ -10,7 +10,7 @@ from bench.results.schema import Spec
 def command_for(spec: Spec) -> str:
     """Returns the `bench run` command line that repeats this run."""
     words = ["--method", spec.method, "--aug", spec.aug, "--protocol", spec.protocol, "--budget", spec.budget]
-    card = card_named(spec.data.name)
+    card = card_named(spec.data.key)
     if card is None or not card.is_default:
         words += ["--data", card.source if card else "YOUR_DATA"]
     return shlex.join(["bench", "run", *words, *own_options(spec)])
@@ -18,8 +18,10 @@ def command_for(spec: Spec) -> str:
 
 def own_options(spec: Spec) -> list[str]:
     """Returns the command-line options that set a run apart from its method's usual one."""
-    words = []
+    words, about = [], spec.data.about
     options = {
+        "--label": about and about.label,
+        "--patient": about and about.patient,
         "--trials": spec.own_trials,
         "--space": spec.own_space and "space.yaml",
         "--seed": spec.seed or None,
@@ -33,6 +35,11 @@ def own_options(spec: Spec) -> list[str]:
         words += ["--set", f"{name}={fixed if isinstance(fixed, str) else json.dumps(fixed)}"]
     if spec.skip_bad:
         words.append("--skip-bad")
-    if not spec.group_copies:
+    if ignores_copies(spec):
         words.append("--ignore-copies")
     return words
+
+
+def ignores_copies(spec: Spec) -> bool:
+    """Tells whether it takes `--ignore-copies` to repeat a run. Format 1's search found fewer copies than today's."""
+    return not spec.group_copies or (spec.data.about is None and spec.data.is_ungrouped)

@@ -73,11 +73,12 @@ def compare_rows(one: Row, other: Row) -> Comparison:
     """Compares two rows by their protocol's tests. Raises BenchError if their folds differ."""
     if one.split != other.split:
         first, second = (
-            f"{r.name} ({r.spec.data.name}, {r.spec.protocol}, split seed {r.spec.split_seed})" for r in (one, other)
+            f"{r.name} ({r.spec.data.name} in {r.groups:,} groups, {r.spec.protocol}, split seed {r.spec.split_seed})"
+            for r in (one, other)
         )
         raise BenchError(
             f"{first} and {second} have different folds, so no paired test applies. "
-            "Run both with the same --data, --protocol and --split-seed."
+            "Run both with the same --data, --patient, --protocol and --split-seed."
         )
     interval = difference_interval(one, other)
     tests = {name: run_test(name, one, other) for name in one.protocol.tests}

@@ -20,7 +20,7 @@ def assemble_result(
     """Returns the result that holds these folds, with its metrics computed over all of them."""
     names, ordered = list(classes), sorted(folds, key=lambda fold: fold.fold)
     metrics = summarise(Predictions.of(ordered, len(names)))
-    version = FORMAT if requested else 1
+    version = FORMAT if requested or spec.data.about else 1
     return Result(
         format=version, id=spec.id, classes=names, spec=spec, metrics=metrics, folds=ordered, requested=requested
     )

@@ -1,5 +1,6 @@
 """Rows: the complete runs that differ only in their training seed, or in the version of the code."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -14,7 +15,7 @@ from bench.errors import BenchError, unknown
 from bench.hashing import digest
 from bench.results.command import own_options
 from bench.results.metrics import Predictions
-from bench.results.schema import Fold, Result, Spec
+from bench.results.schema import DataSpec, Fold, Result, Spec
 
 _OF_THE_CODE = {"engine_version", "method_version", "space", "trials", "metric"}
 _NOT_OF_THE_ROW = _OF_THE_CODE | {"seed", "skip_bad", "group_copies", "attempt"}
@@ -55,7 +56,17 @@ class Row:
     @cached_property
     def split(self) -> str:
         """A digest of its protocol and data, which is equal for rows on identical folds."""
-        return digest(self.spec.protocol, self.spec.data.model_dump(exclude={"name"}))
+        return digest(self.spec.protocol, self.spec.data.essence.model_dump(exclude={"name"}))
+
+    @cached_property
+    def groups(self) -> int:
+        """How many groups its images were kept in. Of two groupings of one dataset, that with fewer is the better."""
+        return groups_in(self.runs[0])
+
+    @property
+    def reading(self) -> tuple[int, int]:
+        """A key that sorts the better reading of one dataset first: the better grouped, and then the later decoded."""
+        return self.groups, -self.spec.data.decoding
 
     @cached_property
     def predictions(self) -> Predictions:
@@ -108,6 +119,32 @@ def finished_at(result: Result) -> datetime:
     return max(fold.provenance.finished for fold in result.folds)
 
 
+def groups_in(result: Result) -> int:
+    """Returns how many groups a run's images were kept in. Format 1 shows only those up to the last that it tested."""
+    data = result.spec.data
+    if data.about:
+        return data.about.groups
+    return data.images if data.is_ungrouped else 1 + max(max(fold.groups) for fold in result.folds)
+
+
+def latest_data(results: Iterable[Result]) -> DataSpec:
+    """Returns the dataset of these runs as the latest of them names and describes it."""
+    return max(results, key=lambda result: (result.spec.data.about is not None, finished_at(result))).spec.data
+
+
+def dataset_names(results: Iterable[Result]) -> dict[str, str]:
+    """Returns the name of each dataset, by its key. Datasets of one name are told apart by their digests."""
+    by_key: dict[str, list[Result]] = {}
+    for result in results:
+        by_key.setdefault(result.spec.data.key, []).append(result)
+    latest = [latest_data(runs) for runs in by_key.values()]
+    uses = Counter(data.name for data in latest)
+    return {
+        data.key: f"{data.name}-{data.digest[:8]}" if uses[data.name] > 1 and data.name != data.key else data.name
+        for data in latest
+    }
+
+
 def same_code(one: Spec, other: Spec) -> bool:
     """Tells whether two runs had the same versions of the engine and method, and the same tuning settings."""
     return one.model_dump(include=_OF_THE_CODE) == other.model_dump(include=_OF_THE_CODE)
@@ -132,7 +169,7 @@ def rows_of(results: Iterable[Result]) -> list[Row]:
     grouped: dict[str, list[Result]] = {}
     for result in sorted(results, key=_recency):
         if not result.missing:
-            row_id = digest(result.spec.model_dump(exclude_defaults=True, exclude=_NOT_OF_THE_ROW))
+            row_id = digest(result.spec.essence.model_dump(exclude_defaults=True, exclude=_NOT_OF_THE_ROW))
             grouped.setdefault(row_id, []).append(result)
     rows = []
     for row_id, runs in grouped.items():
@@ -148,12 +185,30 @@ def rows_of(results: Iterable[Result]) -> list[Row]:
     return sorted(rows, key=lambda row: (-row.accuracy, row.name, row.id))
 
 
+def by_reading(rows: Iterable[Row]) -> list[list[Row]]:
+    """Returns the rows divided by how their dataset was grouped and decoded, the best reading first."""
+    ordered = sorted(rows, key=lambda row: row.reading)
+    return [list(same) for _, same in itertools.groupby(ordered, key=lambda row: row.reading)]
+
+
 def find_row(rows: Sequence[Row], name: str) -> Row:
     """Returns the one row that a name means. Raises BenchError if it fits none, or several.
 
     A name is `method+aug` or `method`, narrowed by `@budget`, `@protocol`, `@untuned` or `@id`; or an id alone.
     """
+    return _only(_rows_named(rows, name), name)
 
+
+def find_pair(rows: Sequence[Row], one: str, other: str) -> tuple[Row, Row]:
+    """Returns the two rows that these names mean. Where a name fits rows of several readings, shared folds decide."""
+    ones, others = _rows_named(rows, one), _rows_named(rows, other)
+    shared = {row.split for row in ones} & {row.split for row in others}
+    if shared and len({row.spec.data.key for row in (*ones, *others)}) == 1:
+        ones, others = ([row for row in found if row.split in shared] for found in (ones, others))
+    return _only(ones, one), _only(others, other)
+
+
+def _rows_named(rows: Sequence[Row], name: str) -> list[Row]:
     def has_id(row: Row, start: str) -> bool:
         return len(start) >= 4 and any(known.startswith(start) for known in (row.id, *(run.id for run in row.runs)))
 
@@ -169,6 +224,13 @@ def find_row(rows: Sequence[Row], name: str) -> Row:
         found = list(filter(is_usual, found)) or found
     if not found:
         raise unknown("complete row", name, sorted({row.name for row in rows}))
+    return found
+
+
+def _only(found: list[Row], name: str) -> Row:
+    """Returns the one row of these that is of its dataset's best reading."""
+    if len({row.spec.data.key for row in found}) == 1:
+        found = by_reading(found)[0]
     if len(found) > 1:
         candidates = "".join(f"\n  {_full_name(row)}" for row in found)
         raise BenchError(f"{name} could be any of these; add as much as tells them apart:{candidates}")

@@ -1,5 +1,6 @@
 """The result document: the one source of truth. docs/results.md describes it."""
 
+import functools
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, NonNegativeInt, model_validator
@@ -7,7 +8,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, Non
 from bench.hashing import digest
 
 FORMAT = 2
-"""The newest format. It only adds `requested`, and a document without that is written in format 1."""
+"""The newest format. It only adds fields to format 1, and a document that has none of them stays in that."""
 Scalar = bool | int | float | str | None
 Budget = Literal["quick", "standard", "paper"]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
@@ -24,17 +25,57 @@ class Document(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
+class About(Document):
+    """What a reader should know of a dataset and of how it was read. Of all this, only `key` enters a run's id."""
+
+    key: Word
+    """What stands for the dataset's name in ids, so that renaming it changes none."""
+    credit: str = ""
+    """As its user's card gives it."""
+    label: str | None = None
+    """What `--label` gave."""
+    patient: str | None = None
+    """What `--patient` gave."""
+    groups: NonNegativeInt
+    patients: NonNegativeInt | None
+    patients_from: str | None
+    copy_sets: NonNegativeInt | None
+    """None if copies were not sought."""
+    shortcuts: dict[Word, float] = {}
+    """The balanced accuracy from each clue that predicts the label by itself."""
+    chance: float
+
+
 class DataSpec(Document):
     """The identity of a dataset and of its division into folds."""
 
     name: Word
     digest: Digest
     """The digest of the images and their labels."""
-    images: int
+    images: int = Field(le=10**7)
     classes: Digest
     grouping: Digest
     folds: list[Digest] = Field(min_length=1)
     """The digest of each fold's test images, labels and groups."""
+    decoding: int = Field(default=1, exclude_if=lambda decoding: decoding == 1)
+    """The version of the rules that gave the pixels. It is 1 if all are as their files store them."""
+    about: About | None = Field(default=None, exclude_if=lambda about: about is None)
+    """Format 1 lacks it."""
+
+    @property
+    def key(self) -> str:
+        """The name that is the same for the same images and labels, wherever they lie."""
+        return self.about.key if self.about else self.name
+
+    @property
+    def essence(self) -> "DataSpec":
+        """This without its name and description, which is equal for the same pixels in the same folds."""
+        return self.model_copy(update={"name": self.key, "about": None})
+
+    @property
+    def is_ungrouped(self) -> bool:
+        """Whether each image is a group of its own."""
+        return self.grouping == _digest_of_singletons(self.images)
 
 
 class Spec(Document):
@@ -68,7 +109,12 @@ class Spec(Document):
     @property
     def id(self) -> str:
         """The digest that names the run and its file."""
-        return digest(self.model_dump(mode="json", exclude_defaults=True, exclude={"skip_bad", "group_copies"}))
+        return digest(self.essence.model_dump(mode="json", exclude_defaults=True, exclude={"skip_bad", "group_copies"}))
+
+    @property
+    def essence(self) -> "Spec":
+        """This without its dataset's name and description, from which ids are made."""
+        return self.model_copy(update={"data": self.data.essence})
 
     @property
     def name(self) -> str:
@@ -175,3 +221,8 @@ def best_of(trials: list[Trial]) -> Trial | None:
 def fold_digest(images: list[str], labels: list[int], groups: list[int]) -> str:
     """Returns the digest by which a spec identifies a fold's test set."""
     return digest(images, labels, groups)
+
+
+@functools.cache
+def _digest_of_singletons(images: int) -> str:
+    return digest(list(range(images)))

@@ -42,7 +42,8 @@ class Store:
             content = read_regular(path)
             if all(mark in content for mark in marks):
                 found.append(read_result(path))
-        return [result for result in found if (result.spec.method, result.spec.data) == (spec.method, spec.data)]
+        wanted = spec.method, spec.data.essence
+        return [result for result in found if (result.spec.method, result.spec.data.essence) == wanted]
 
     def add(self, result: Result) -> tuple[Result, int]:
         """Merges a result into the store. Returns the run as it now stands, and how many of its folds were new."""

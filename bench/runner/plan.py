@@ -3,7 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from bench.data.cards import ShippedCard
 from bench.data.dataset import Dataset, assemble
+from bench.data.decoding import DECODING_VERSION
 from bench.data.protocols import protocol_named
 from bench.data.scan import Scanner, scan
 from bench.data.sources.lookup import chosen_source
@@ -17,7 +19,7 @@ from bench.methods.base import Context
 from bench.methods.lookup import create_method, find_method
 from bench.methods.own.code import imported
 from bench.methods.registry import MethodInfo
-from bench.results.schema import Budget, DataSpec, Spec, fold_digest
+from bench.results.schema import About, Budget, DataSpec, Spec, fold_digest
 from bench.runner.method_names import name_of_file
 from bench.runner.request import Request
 from bench.runner.versions import latest_attempt, method_version
@@ -51,7 +53,7 @@ class Plan:
 
 
 def make_plan(workspace: Workspace, request: Request, scanner: Scanner = scan) -> Plan:
-    """Returns the plan of a request, or raises if the request is at fault. Nothing is trained or written."""
+    """Returns the plan of a request, or raises if the request is at fault. Nothing is trained."""
     info, protocol = _named_method(workspace, request.method), protocol_named(request.protocol)
     aug = request.aug or info.augs[0]
     if aug not in info.augs:
@@ -76,7 +78,7 @@ def make_plan(workspace: Workspace, request: Request, scanner: Scanner = scan) -
     info = replace(info, version=method_version(info, space, aug))
 
     dataset = assemble(
-        scanner(chosen_source(request.data), _largest_side(space), workspace.cache),
+        scanner(chosen_source(request.data, request.label, request.patient), _largest_side(space), workspace.cache),
         min_groups=protocol.min_groups,
         keep_split=protocol.keeps_given_split,
         group_copies=not request.ignore_copies,
@@ -174,4 +176,19 @@ def _data_spec(dataset: Dataset, splits: list[Split]) -> DataSpec:
             fold_digest([data.images.ids[i] for i in test], data.labels[test].tolist(), data.groups[test].tolist())
             for _, test in splits
         ],
+        decoding=1 if all(picture.is_as_stored for picture in dataset.pictures) else DECODING_VERSION,
+        about=_about(dataset),
+    )
+
+
+def _about(dataset: Dataset) -> About:
+    source, card = dataset.scan.source, dataset.scan.card
+    return About(
+        key=dataset.key,
+        credit="" if isinstance(card, ShippedCard) else card.credit,
+        label=source.label,
+        patient=source.patient,
+        shortcuts={one.clue: round(one.balanced_accuracy, 3) for one in dataset.shortcuts if one.predicts},
+        chance=round(1 / len(dataset.classes), 3),
+        **vars(dataset.grouping),
     )

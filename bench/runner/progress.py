@@ -6,6 +6,7 @@ from typing import Self
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
 from bench.console import console, duration, say
+from bench.results.data_phrases import data_sentences
 from bench.runner.events import Event, Finished, Point, TrialEnded, fold_name
 from bench.runner.plan import Plan
 
@@ -14,13 +15,14 @@ _WORTH_A_LINE = 10.0
 
 
 def describe_plan(plan: Plan) -> str:
-    """Returns the line that says what is about to run."""
+    """Returns the lines that say what is about to run, and on what."""
     spec = plan.spec
     tuning = f"{spec.trials} trials a fold" if spec.trials else "no tuning"
     share = f", {spec.train_share:.0%} of the training images" if spec.train_share < 1 else ""
     return (
-        f"{spec.name} on {spec.data.name} ({spec.data.images:,} images, {len(plan.dataset.classes)} classes): "
-        f"{spec.protocol}, {spec.budget} budget, {tuning}{share}. Run {spec.id}."
+        f"{spec.name} on {spec.data.name} ({len(plan.dataset.classes)} classes): "
+        f"{spec.protocol}, {spec.budget} budget, {tuning}{share}. Run {spec.id}.\n"
+        + "\n".join(data_sentences(spec.data))
     )
 
 

@@ -16,7 +16,7 @@ from bench.results.schema import Budget
 from bench.yaml_files import read_yaml
 
 
-@dataclass(frozen=True, config=ConfigDict(extra="forbid"))
+@dataclass(frozen=True, config=ConfigDict(extra="forbid", coerce_numbers_to_str=True))
 class Request:
     """The options of `bench run`, which docs/commands.md describes."""
 
@@ -39,6 +39,8 @@ class Request:
     ray: str | None = None
     track: bool = True
     force: bool = False
+    label: str | None = None
+    patient: str | None = None
 
 
 SHIPPED = {path.stem: path for path in sorted((Path(__file__).parents[1] / "suites").glob("*.yaml"))}

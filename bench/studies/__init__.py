@@ -9,7 +9,7 @@ from bench.results.rows import Row
 
 def study_sections(rows: Sequence[Row]) -> list[str]:
     """Returns the Markdown blocks that the study of these rows' dataset adds to its leaderboard, if it has one."""
-    card = card_named(rows[0].spec.data.name)
+    card = card_named(rows[0].spec.data.key)
     if card is None or card.study is None:
         return []
     return importlib.import_module(f"{__name__}.{card.study}").sections(rows)

@@ -10,7 +10,9 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 from mlflow.exceptions import MlflowException
 
+from bench.data.cards import card_named
 from bench.errors import BenchError
+from bench.report.phrases import data_note
 from bench.results.command import command_for
 from bench.results.document import merge, parse_result, serialise
 from bench.results.schema import Curves, Fold, Result, Spec, Trial
@@ -20,6 +22,7 @@ from bench.tracking.database import artifact_root
 from bench.workspace import Workspace
 
 ID_TAG, FOLD_TAG, LOGGED_TAG = "bench.id", "bench.fold", "bench.logged"
+_EXPERIMENT_TAG = "bench.dataset_and_protocol"
 PARENT = "all"
 _PARENT_PARAMS = {"method", "aug", "protocol", "budget", "seed", "split_seed", "trials", "metric", "train_share"}
 Value = tuple[str, int, float]
@@ -146,6 +149,7 @@ class Mirror:
             tags = {ID_TAG: self.spec.id, FOLD_TAG: key}
             if key == PARENT:
                 name, tags["bench.command"] = f"{self.spec.name} {self.spec.budget}", command_for(self.spec)
+                tags["mlflow.note.content"] = data_note(self.spec.data)
             else:
                 name, tags["mlflow.parentRunId"] = f"fold {key}", self._run(PARENT).info.run_id
             with self.workspace.lock("mlflow"):
@@ -156,9 +160,9 @@ class Mirror:
 
     def _experiment(self) -> str:
         """Returns the id of the experiment for this dataset and protocol, which is created or restored if need be."""
-        name = f"{self.spec.data.name} {self.spec.protocol}"
+        name = self._experiment_name()
         if self.client.get_experiment_by_name(name) is None:
-            tags = {"mlflow.experimentKind": "custom_model_development"}
+            tags = {"mlflow.experimentKind": "custom_model_development", _EXPERIMENT_TAG: self._experiment_key()}
             location = None if self.workspace.tracking_server else artifact_root(self.workspace)
             try:
                 self.client.create_experiment(name, location, tags)
@@ -169,6 +173,21 @@ class Mirror:
         if experiment.lifecycle_stage == "deleted":  # its name cannot be used again
             self.client.restore_experiment(experiment.experiment_id)
         return str(experiment.experiment_id)
+
+    def _experiment_key(self) -> str:
+        return f"{self.spec.data.key} {self.spec.protocol}"
+
+    def _experiment_name(self) -> str:
+        """Returns the name of this dataset's and protocol's experiment, whatever the dataset was called at first."""
+        data, key = self.spec.data, self._experiment_key()
+        tagged = self.client.search_experiments(ViewType.ALL, filter_string=f"tags.`{_EXPERIMENT_TAG}` = '{key}'")
+        if tagged:
+            return str(tagged[-1].name)
+        if data.name == data.key or self.client.get_experiment_by_name(key):
+            return key
+        name = f"{data.name} {self.spec.protocol}"
+        is_taken = card_named(data.name) or self.client.get_experiment_by_name(name)
+        return f"{data.name}-{data.digest[:8]} {self.spec.protocol}" if is_taken else name
 
 
 def _summary(metrics: Mapping[str, float | None], seconds: float) -> list[Value]:

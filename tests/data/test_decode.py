@@ -12,7 +12,7 @@ from PIL import Image
 from pydicom import Dataset
 from pydicom.uid import JPEG2000Lossless, RLELossless
 
-from bench.data.decoding.bitmaps import decode, square
+from bench.data.decoding.pictures import decode, square
 from helpers import dicom_bytes, small_phantom
 
 PICTURE = small_phantom("Perforated", 0).crop((0, 10, 112, 100))
@@ -96,16 +96,16 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_lossless_form_gives_the_same_pixels(form):
-    assert np.array_equal(np.asarray(decode(FORMS[form]())[0]), GREY)
+    assert np.array_equal(np.asarray(decode(FORMS[form]()).picture), GREY)
 
 
 def test_a_jpeg_on_its_side_is_turned_upright():
-    assert np.abs(np.asarray(decode(on_its_side("JPEG", quality=98))[0]) - GREY.astype(int)).mean() < 2
+    assert np.abs(np.asarray(decode(on_its_side("JPEG", quality=98)).picture) - GREY.astype(int)).mean() < 2
 
 
 def test_colour_is_kept():
     colour = np.dstack([GREY, 255 - GREY, GREY])
-    assert np.array_equal(np.asarray(decode(saved(colour, "PNG"))[0]), colour)
+    assert np.array_equal(np.asarray(decode(saved(colour, "PNG")).picture), colour)
 
 
 @given(st.integers(1, 90), st.integers(1, 90))

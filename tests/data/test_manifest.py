@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bench import BenchError
-from bench.data.decoding.bitmaps import square
+from bench.data.decoding.pictures import square
 from bench.data.sources.phantoms import DESIGNS
 from helpers import load, small_phantom, write_phantoms
 

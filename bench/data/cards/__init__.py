@@ -1,9 +1,32 @@
-"""The datasets that ship with the product. All that is particular to one is on its card, a YAML file beside this."""
+"""Dataset cards: short YAML files that say how a dataset is read. Those that ship with the product lie beside this."""
 
 import functools
+import re
 from pathlib import Path
+from typing import Annotated, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator, ValidationError
+
+from bench.errors import BenchError, explain
+
+Texts = Annotated[list[str], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
+
+
+class Card(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
+    """How a dataset is read, and who made it. docs/data.md describes each field."""
+
+    name: str = ""
+    credit: str = ""
+    images: str | None = None
+    table: str | None = None
+    path: str | None = None
+    label: str | None = None
+    patient: str | None = None
+    patient_pattern: re.Pattern[str] | None = None
+    blank_patients: Literal["above", "separate"] | None = None
+    include: Texts | None = None
+    exclude: Texts | None = None
+    missing: Texts | None = None
 
 
 class Download(BaseModel, frozen=True, extra="forbid"):
@@ -19,15 +42,12 @@ class Download(BaseModel, frozen=True, extra="forbid"):
     """Of the images' sorted SHA-256s, one a line: unlike the zip's own, it survives repacking."""
 
 
-class Card(BaseModel, frozen=True, extra="forbid"):
-    """What is known of a dataset besides its images."""
+class ShippedCard(Card, frozen=True):
+    """The card of a dataset that the product knows by name. Its credit is in Markdown."""
 
-    name: str
     source: str
     """The word that `--data` takes for it."""
     is_default: bool = False
-    credit: str = ""
-    """In Markdown."""
     digest: str | None = None
     """Of its images and labels, by which it is recognised wherever its files lie."""
     download: Download | None = None
@@ -39,20 +59,36 @@ class Card(BaseModel, frozen=True, extra="forbid"):
     """By method: how this dataset shaped it, which a reader of its figures must know."""
 
 
+def read_card(path: Path) -> Card:
+    """Returns the card in a user's file."""
+    from bench.yaml_files import read_yaml
+
+    try:
+        card = Card.model_validate(read_yaml(path, "dataset card"))
+    except ValidationError as error:
+        fields = ", ".join(Card.model_fields)
+        raise BenchError(f"{path} is not a dataset card ({explain(error)}). A card may have: {fields}.") from error
+    if not (card.images or card.table):
+        raise BenchError(f"{path} must say where its `images` lie, or its `table`, or both.")
+    if card.patient and card.patient_pattern:
+        raise BenchError(f"{path} gives both `patient` and `patient_pattern`. Keep one.")
+    return card
+
+
 @functools.cache
-def shipped_cards() -> list[Card]:
+def shipped_cards() -> list[ShippedCard]:
     """Returns every card, the default dataset's first."""
     from bench.yaml_files import read_yaml  # reading results can do without it
 
-    cards = [Card(**read_yaml(path, "dataset card")) for path in sorted(Path(__file__).parent.glob("*.yaml"))]
+    cards = [ShippedCard(**read_yaml(path, "dataset card")) for path in sorted(Path(__file__).parent.glob("*.yaml"))]
     return sorted(cards, key=lambda card: not card.is_default)
 
 
-def card_named(name: str) -> Card | None:
-    """Returns the card of the dataset that results call by this name, if it has one."""
+def card_named(name: str) -> ShippedCard | None:
+    """Returns the card of the shipped dataset of this name, if there is one."""
     return next((card for card in shipped_cards() if card.name == name), None)
 
 
-def card_of_source(source: str) -> Card | None:
+def card_of_source(source: str) -> ShippedCard | None:
     """Returns the card that this value of `--data` names, if it names one."""
     return next((card for card in shipped_cards() if card.source == source), None)

@@ -1,26 +1,45 @@
 """Pixels of any depth as 8 bits."""
 
+import math
+
 import numpy as np
+from PIL import Image
+
+_OUTLIERS = 0.001
+"""The share of the pixels, at each end, that plays no part in a picture's range."""
+_FLAT_LEVELS = 3
 
 
-def to_8_bits(values: np.ndarray, bits: int | None = None) -> np.ndarray:
-    """Returns uint8 pixels, scaled from a depth of `bits`.
+def to_8_bits(values: np.ndarray, padding: np.ndarray | None = None) -> np.ndarray:
+    """Returns uint8 pixels. Any other depth is stretched from its own robust range, since files rarely state theirs.
 
-    A file rarely states its true depth, so the default is the least even depth that holds the values.
+    Pixels that `padding` marks, and those that are not numbers, are black and play no part in the range.
     """
-    is_float = values.dtype.kind == "f"
-    values = values.astype(np.float32)
-    if not np.isfinite(values).all():
-        raise ValueError("some pixels are not finite numbers")
-    values -= min(values.min(), 0)
-    top = float(values.max())
-    if is_float and top <= 1:
-        return from_unit_range(values)
-    bits = bits or max(8, 2 * ((int(top).bit_length() + 1) // 2))
-    # Dropping low bits undoes both ways of widening a pixel: shifting it, and scaling it to full range.
-    return np.clip(values / 2 ** (bits - 8), 0, 255).astype(np.uint8)
+    if values.dtype == np.uint8 and padding is None:
+        return values
+    shown = np.isfinite(values) if padding is None else np.isfinite(values) & ~padding
+    if not shown.any():
+        return np.zeros(values.shape, np.uint8)
+    low, high = _robust_range(values[shown])
+    values = np.where(shown, values, low).astype(np.float32 if values.itemsize <= 2 else np.float64)
+    return from_unit_range((values - low) / (high - low or 1))
 
 
 def from_unit_range(values: np.ndarray) -> np.ndarray:
     """Returns values from 0 to 1 as uint8 pixels, clipping any outside that range."""
-    return np.rint(np.clip(values, 0, 1) * 255).astype(np.uint8)
+    return np.rint(np.clip(np.nan_to_num(values), 0, 1) * 255).astype(np.uint8)
+
+
+def is_flat(picture: Image.Image) -> bool:
+    """Tells whether an 8-bit picture is of almost one level, outliers aside, in each of its channels."""
+    darker = np.reshape(picture.histogram(), (-1, 256)).cumsum(axis=1) / (picture.width * picture.height)
+    low, high = (darker > _OUTLIERS).argmax(axis=1), (darker >= 1 - _OUTLIERS).argmax(axis=1)
+    return bool((high - low <= _FLAT_LEVELS).all())
+
+
+def _robust_range(values: np.ndarray) -> tuple[float, float]:
+    """Returns the least and greatest values but for outliers. If only outliers vary, they are the picture."""
+    outliers = min(math.ceil(len(values) * _OUTLIERS) + 2, (len(values) - 1) // 2)  # at least one colour pixel
+    ends = [outliers, len(values) - 1 - outliers]
+    low, high = np.partition(values, ends)[ends].tolist()
+    return (low, high) if low < high else (float(values.min()), float(values.max()))

@@ -11,8 +11,7 @@ from filelock import FileLock
 
 from bench.console import say
 from bench.data.cards import Download
-from bench.data.sources.folders import zip_files
-from bench.data.sources.layout import list_tree
+from bench.data.sources.folders import files_in, pictures_among
 from bench.errors import BenchError
 from bench.files import sha256_of
 from bench.workspace import CacheFolders
@@ -61,7 +60,8 @@ def _download(download: Download, path: Path) -> None:
 
 def _is_genuine(path: Path, download: Download) -> bool:
     try:
-        hashes = sorted({hashlib.sha256(entry.read()).hexdigest() for entry in list_tree(zip_files(path)).entries})
+        pictures, _ = pictures_among(files_in(path))
+        hashes = sorted({hashlib.sha256(read()).hexdigest() for read in pictures.values()})
     except (BenchError, FileNotFoundError, ValueError, zipfile.BadZipFile, zlib.error):
         return False
     return hashlib.sha256("".join(f"{line}\n" for line in hashes).encode()).hexdigest() == download.images_sha256

@@ -1,24 +1,32 @@
-"""A CSV manifest, as spreadsheets save it."""
+"""A table that lists images: which of its columns hold the path, the label, the split and the crop box."""
 
-import csv
-import io
-import itertools
 import os
 import re
-from functools import partial
-from pathlib import Path, PureWindowsPath
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
-from bench.data.limits import check_count
-from bench.data.sources.entries import Box, Entry, Listing, read_file, tidy
+from bench.data.cards import Card
+from bench.data.sources.entries import (
+    MISSING,
+    Box,
+    Entry,
+    Listing,
+    UnclearError,
+    bare,
+    find_column,
+    plain_number,
+    tidy,
+)
+from bench.data.sources.file_names import FileFinder
 from bench.data.sources.layout import split_named
+from bench.data.sources.tables import Table, read_table
 from bench.errors import BenchError
-from bench.files import user_path
 
-# Each column's headers, without case, spaces or punctuation. Where a file has several, the first wins.
+# Each column's bare headers. Where a table has several, the first wins.
 _HEADERS = {
     "path": ("path", "filepath", "imagepath", "file", "filename", "image"),
     "label": ("label", "class"),
-    "patient": ("patient", "patientid", "patientno", "patientnumber", "patid", "subject", "subjectid", "mrn"),
     "split": ("split",),
     "left": ("left", "x0", "xmin"),
     "top": ("top", "y0", "ymin"),
@@ -26,79 +34,154 @@ _HEADERS = {
     "bottom": ("bottom", "ymax"),
 }
 _CORNERS = ("left", "top", "right", "bottom")
-_CROP_LIKE = re.compile(r"(crop|b?box).*|[xy][12]?")
-_HEADER_WITHIN_LINES = 30
+_PART_OF_A_BOX = re.compile(r"(crop|b?box)?([xy](min|max|[012])?|[wh]|width|height|left|top|right|bottom)")
+_ROWS_TRIED = 20
+_MOST_CLASSES_SUGGESTED = 30
 
 
-def list_manifest(manifest: Path, *, need_labels: bool = True) -> Listing:
-    """Returns an entry for each row of a manifest. Without `need_labels`, the label column is optional."""
-    required: list[tuple[str, ...]] = [("path", "label")]
-    if not need_labels:
-        required.append(("path",))
+def list_manifest(path: Path, images: Path, card: Card, *, need_labels: bool = True) -> Listing:
+    """Returns an entry for each row of a table. Without `need_labels`, the label column is optional."""
+    expected = {*_HEADERS["path"], *_HEADERS["label"], *(bare(name) for name in (card.path, card.label) if name)}
     try:
-        text = read_file(manifest).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise BenchError(f"{manifest} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-    try:
-        return _listing(text, manifest.parent, required)
-    except (ValueError, csv.Error) as error:
-        raise BenchError(f"{manifest}: {error}.") from error
-
-
-def _listing(text: str, folder: Path, required: list[tuple[str, ...]]) -> Listing:
-    """Finds the header and the delimiter, and reads the rows. `required` lists the column sets to try, in order."""
-    for needed, delimiter in itertools.product(required, ",;\t|"):
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-        columns: dict[str, int] = {}
-        for header in reader:
-            if (columns := _columns(header, needed)) or reader.line_num > _HEADER_WITHIN_LINES:
-                break
-        if not columns:
-            continue
+        table, finder = read_table(path, expected), FileFinder(images, path.parent)
+        columns = _columns(table, card, finder)
+        if need_labels and "label" not in columns:
+            raise _which_label(path, table, columns["path"])
         entries = []
-        for row in reader:
-            if any(cell.strip() for cell in row) and row != header:
-                try:
-                    entries.append(_entry(row, len(header), columns, folder))
-                except ValueError as error:
-                    raise ValueError(f"line {reader.line_num} {error}") from error
-                check_count(len(entries))
-        unused = [name for at, name in enumerate(header) if name.strip() and at not in columns.values()]
-        return Listing(entries, [f"The manifest's other columns are not used: {', '.join(unused)}."] if unused else [])
-    raise ValueError(f"no row names the columns; it needs {' and '.join(map(repr, needed))}, and may have 'patient'")
+        for line, row in table.rows.items():
+            try:
+                _refuse_swallowed_rows(row, finder)
+                entries.append(_entry(dict(zip(table.header, row, strict=True)), columns, finder))
+            except ValueError as error:
+                raise ValueError(f"line {line} {error}") from error
+    except ValueError as error:
+        raise BenchError(f"{path}: {error}.") from error
+    others = tuple(name for name in table.header if name and name not in columns.values())
+    return Listing(entries, other_columns=others)
 
 
-def _columns(row: list[str], needed: tuple[str, ...]) -> dict[str, int]:
-    """Returns the position of each known column, or an empty dictionary if this row is not the header."""
-    cells = [re.sub(r"[\W_]", "", cell.casefold()) for cell in row]
-    columns = {}
-    for column, headers in _HEADERS.items():
-        if present := [header for header in headers if header in cells]:
-            columns[column] = cells.index(present[0])
-    if not set(needed) <= columns.keys():
-        return {}
-    if twice := [cells[at] for at in columns.values() if cells.count(cells[at]) > 1]:
+def without_missing_labels(listing: Listing, declared: list[str] | None) -> Listing:
+    """Passes over the rows whose label is one that the card declares missing, or else takes such labels away."""
+    if declared is None:
+        has_signs = any(entry.label == "+" for entry in listing.entries)
+        missing = MISSING - {"-"} if has_signs else MISSING
+        entries = [
+            replace(entry, label=None) if (entry.label or "").casefold() in missing else entry
+            for entry in listing.entries
+        ]
+        return replace(listing, entries=entries)
+    missing = frozenset(plain_number(tidy(value)).casefold() for value in ("", *declared))
+    entries = [entry for entry in listing.entries if (entry.label or "").casefold() not in missing]
+    count = len(listing.entries) - len(entries)
+    notes = [f"Passed over {count:,} image(s) whose label is missing."] if count else []
+    return replace(listing, entries=entries, notes=listing.notes + notes)
+
+
+def _columns(table: Table, card: Card, finder: FileFinder) -> dict[str, str]:
+    """Returns the header of each known column that the table has."""
+    headers, columns = list(map(bare, table.header)), {}
+    for column, known in _HEADERS.items():
+        if present := [header for header in known if header in headers]:
+            columns[column] = table.header[headers.index(present[0])]
+    if card.label:
+        columns["label"] = find_column(filter(None, table.header), card.label, "--label")
+    if card.path:
+        columns["path"] = find_column(filter(None, table.header), card.path, "the card's path")
+    elif "path" not in columns:
+        columns["path"] = _column_of_files(table, finder)
+    if "split" not in columns and (splits := [name for name in table.header if _holds_splits(table, name)]):
+        columns["split"] = splits[0]
+    if sum(corner in columns for corner in _CORNERS) < 4:
+        if len(parts := [name for name in table.header if _PART_OF_A_BOX.fullmatch(bare(name))]) >= 4:
+            raise ValueError(
+                f"{', '.join(parts)} look like a crop box, which needs the columns left, top, right and bottom; "
+                "to use whole images, rename them"
+            )
+        columns = {column: header for column, header in columns.items() if column not in _CORNERS}
+    if twice := [name for name in columns.values() if table.header.count(name) > 1]:
         raise ValueError(f"two columns are called {twice[0]!r}; rename one")
-    corners = sum(corner in columns for corner in _CORNERS)
-    if corners < 4 and (corners or any(map(_CROP_LIKE.fullmatch, cells))):
-        raise ValueError("a crop box needs the four columns left, top, right and bottom")
     return columns
 
 
-def _entry(row: list[str], width: int, columns: dict[str, int], folder: Path) -> Entry:
-    if any(cell.strip() for cell in row[width:]):
-        raise ValueError("has more cells than the header; quote cells that hold the separator")
-    cells = {name: row[at].strip() for name, at in columns.items() if at < len(row)}
-    path, label, patient = cells.get("path", "").replace("\\", "/"), cells.get("label", ""), cells.get("patient", "")
-    if not path:
+def _values(table: Table, header: str) -> list[str]:
+    at = table.header.index(header)
+    return [row[at] for row in table.rows.values()]
+
+
+def _holds_splits(table: Table, header: str) -> bool:
+    values = set(_values(table, header)) - {""}
+    return 1 < len(values) < 10 and all(map(split_named, values))
+
+
+def _column_of_files(table: Table, finder: FileFinder) -> str:
+    """Returns the column whose cells name files, whatever it is called."""
+    found = {}
+    for header in filter(None, table.header):
+        cells = _values(table, header)
+        tried = cells[:: max(1, len(cells) // _ROWS_TRIED)]
+        files = [tuple(finder.find(cell)) for cell in tried]
+        if 2 * len(set(cells)) > len(cells) and 2 * sum(map(bool, files)) > len(files):
+            found[header] = files
+    if not found:
+        raise UnclearError(
+            f"No column names the images. The columns are {', '.join(filter(None, table.header))}. Call theirs `path`, "
+            "or write a dataset card that gives the column as `path` and their folder as `images`.",
+            {"images": "FOLDER", "path": "COLUMN"},
+        )
+    most = max(sum(map(bool, files)) for files in found.values())
+    best = [header for header, files in found.items() if sum(map(bool, files)) == most]
+    if any(found[header] != found[best[0]] for header in best):
+        raise UnclearError(
+            f"The columns {' and '.join(best)} name different files. Give one as `path` in a dataset card.",
+            *({"path": header} for header in best),
+        )
+    return best[0]
+
+
+def _which_label(path: Path, table: Table, path_column: str) -> UnclearError:
+    others = [name for name in table.header if name and name != path_column]
+    counts = {name: len(set(_values(table, name))) for name in others}
+    likely = sorted((name for name in others if 1 < counts[name] <= _MOST_CLASSES_SUGGESTED), key=counts.__getitem__)
+    listed = ", ".join(f"{name} ({counts[name]} values)" for name in likely or others) or "none"
+    return UnclearError(
+        f"{path} has no column called label. Give --label the column to predict, such as: {listed}.",
+        *({"label": name} for name in likely or ["COLUMN"]),
+    )
+
+
+def _refuse_swallowed_rows(row: list[str], finder: FileFinder) -> None:
+    """Refuses a cell of several lines that holds other rows, as a quote that is never closed makes."""
+    for cell in row:
+        if not re.search(r"[\r\n]", cell):
+            continue
+        pieces = re.split(r"[\r\n,;\t|]", cell)[: _ROWS_TRIED * len(row)]
+        if len(pieces) > len(row) and any(finder.find(piece.strip(' "')) for piece in pieces[1:]):
+            raise ValueError("has a stray quote, which takes the next rows into its cell; remove or close it")
+
+
+def _entry(cells: dict[str, str], columns: dict[str, str], finder: FileFinder) -> Entry:
+    known = {column: cells[header] for column, header in columns.items()}
+    if any(re.search(r"[\r\n]", cell) for cell in known.values()):
+        raise ValueError("starts a cell that spans several lines; look for a stray quote")
+    if not known["path"]:
         raise ValueError("has no path")
-    if any("\n" in cell for cell in (path, label, patient)):
-        raise ValueError("ends a cell that spans several lines; look above it for a stray quote")
-    if PureWindowsPath(path).drive and os.name != "nt" and not (folder / path).exists():
-        raise ValueError(f"has {cells['path']}, a path on another computer; make it relative to the manifest")
-    read, split = partial(read_file, folder / user_path(path)), split_named(cells.get("split", ""))
-    box = _box([cells.get(corner, "") for corner in _CORNERS])
-    return Entry(path, read, tidy(label) or None, split, tidy(patient) or None, box)
+    label = plain_number(tidy(known.get("label", "")))
+    path, read = _file(known["path"], label, finder)
+    box = _box([known.get(corner, "") for corner in _CORNERS])
+    folders = PurePosixPath(path).parts[:-1]
+    return Entry(path, read, label or None, split_named(known.get("split", "")), box, cells, folders)
+
+
+def _file(cell: str, label: str, finder: FileFinder) -> tuple[str, Callable[[], bytes]]:
+    """Returns the path that a cell names, and a function that reads it. Of namesakes, its class's wins."""
+    found = finder.find(cell)
+    if len(found) > 1:
+        found = {path: read for path, read in found.items() if label in PurePosixPath(path).parts} or found
+    if len(found) > 1:
+        raise ValueError(f"has {cell}, which could be {' or '.join(list(found)[:2])}; give its folder and extension")
+    if not found and PureWindowsPath(cell).drive and os.name != "nt":
+        raise ValueError(f"has {cell}, a path on another computer; make it relative to the table")
+    return next(iter(found.items()), (cell.replace("\\", "/"), finder.as_written(cell)))
 
 
 def _box(cells: list[str]) -> Box | None:
