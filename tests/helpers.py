@@ -13,7 +13,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pydicom
+from PIL import Image
 
 from bench.data.dataset import assemble
 from bench.data.images import Images, Labelled
@@ -235,3 +237,22 @@ def mlflow_runs(uri=None):
     runs = {(run.data.tags["bench.id"], run.data.tags["bench.fold"]): run for run in found}
     assert len(runs) == len(found)
     return client, runs
+
+
+def film(seed, side=64):
+    """A smooth picture that is unlike any other seed's."""
+    coarse = np.random.default_rng(seed).integers(0, 256, (8, 8), dtype=np.uint8)
+    return Image.fromarray(coarse).resize((side, side), Image.Resampling.BICUBIC)
+
+
+def save(path, picture):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    picture.save(path)
+
+
+def write_table(rows, name="table.csv"):
+    """Writes a table of these rows, with a different picture for each in its `path` column."""
+    for number in range(len(rows)):
+        save(f"images/{number}.png", film(number))
+    pd.DataFrame([{"path": f"images/{number}.png", **row} for number, row in enumerate(rows)]).to_csv(name, index=False)
+    return name

@@ -2,10 +2,10 @@ import json
 import shutil
 from pathlib import Path
 
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageOps
 
 import bench
-from helpers import cli, load, small_phantom, write_phantoms
+from helpers import BRIEF_RUN, cli, film, load, save, small_phantom, write_phantoms
 
 
 def test_check_reports_what_is_wrong():
@@ -35,22 +35,31 @@ def test_check_finds_a_shortcut_only_where_there_is_one():
 
     assert clues(lambda picture: picture.copy()) == []
     assert clues(lambda picture: picture.resize((140, 140))) == ["size"]
-    assert clues(lambda picture: ImageOps.expand(ImageOps.crop(picture, 4), 4, 255)) == ["borders"]
+    assert "borders" in clues(lambda picture: ImageOps.expand(ImageOps.crop(picture, 1), 1, 100))
+    assert "brightness" in clues(lambda picture: picture.point(lambda level: level + 40))
+    assert clues(lambda picture: ImageOps.colorize(picture, (8, 0, 0), (255, 255, 230))) == ["saturation"]
 
 
-def test_films_that_differ_in_one_small_hole_are_not_copies():
+def test_a_picture_of_one_grey_level_is_a_problem():
     folder = write_phantoms("data")
-    other = small_phantom("Tapered", 0).copy()
-    ImageDraw.Draw(other).circle((56, 56), 2, fill=60)
-    other.save(folder / "Tapered/other.png")
-    assert len(set(load(folder).labelled.groups)) == 33
+    small_phantom("Finned", 0).point(lambda level: level // 100).save(folder / "Finned/dark.png")
+    assert [problem.split(";")[0] for problem in bench.check(folder, protocol="cv4").problems] == [
+        "Finned/dark.png: decodes to almost one grey level"
+    ]
 
 
-def test_no_two_xrays_are_copies_but_each_resaved_one_is(xrays):
-    for number, path in enumerate(sorted(xrays.glob("*.jpg"))):
-        Path("data").mkdir(exist_ok=True)
-        shutil.copyfile(path, Path("data", path.name))
-        side, quality = ((250, 40), (160, 75), (500, 60))[number % 3]
-        Image.open(path).resize((side, side)).save(Path("data", f"{path.stem}000.jpg"), quality=quality)
-    dataset = load("data")
-    assert (len(dataset.labelled), len(set(dataset.labelled.groups))) == (2 * 597, 597)
+def test_every_figure_comes_with_its_grouping_and_shortcuts():
+    for number in range(96):
+        patient = number // 2
+        save(f"my scans/{'AB'[patient % 2]}/p{patient}/{number}.png", film(number, 64 + 16 * (patient % 2)))
+    said = "96 images of 48 patients (from folders); no copies found.", "100% from size alone, where chance is 50%"
+    options = ["--method", "majority", "--data", "my scans", "--protocol", "cv2", "--budget", "quick", "--no-track"]
+    bench.run("majority", data="my scans", patient="none", **BRIEF_RUN)
+    ran, ranked = cli("run", *options).stdout, cli("leaderboard").stdout
+    card = (bench.fit("majority", data="my scans", **BRIEF_RUN).folder / "README.md").read_text()
+    page = Path("leaderboard/README.md").read_text()
+    for text in (ran, ranked, card, page):
+        assert all(phrase in text for phrase in said)
+    assert page.index("# Leaderboard: my-scans") < page.index("## cv2\n") < page.index("## cv2, ungrouped\n")
+    assert "no patients known" in page.partition("## cv2, ungrouped")[2]
+    assert bench.compare("majority", "majority").difference == 0

@@ -72,13 +72,14 @@ def test_an_unknown_protocol_lists_the_choices(name):
         protocol_named(name)
 
 
-def test_the_xrays_folds_are_pinned(xrays):
-    data = load(xrays)
+@pytest.mark.parametrize(("group_copies", "pinned"), [(False, "9b5eac522c403acd"), (True, "5218048919d6149f")])
+def test_the_xrays_folds_are_pinned(xrays, group_copies, pinned):
+    data = load(xrays, group_copies=group_copies)
     folds = {name: protocol_named(name).folds(data, 0) for name in ("cv10", "holdout", "5x2cv", "open-world")}
     tested = {
         name: [[data.labelled.images.ids[at] for at in test] for _, test in splits] for name, splits in folds.items()
     }
-    assert digest(tested) == "9b5eac522c403acd"
+    assert digest(tested) == pinned
     assert np.bincount(data.labelled.labels[folds["holdout"][0][1]]).tolist() == [8, 30, 7, 15]
-    assert [len(train) for train, _ in folds["open-world"]] == [377, 220, 154, 443]
+    assert [len(train) for train, _ in folds["open-world"]] == [377 - group_copies, 220 - group_copies, 154, 443]
     assert not np.array_equal(protocol_named("cv10").folds(data, 1)[0][1], folds["cv10"][0][1])

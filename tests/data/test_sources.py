@@ -3,6 +3,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pydicom
 import pytest
 
 import bench
@@ -11,7 +12,7 @@ from bench.data import limits
 from bench.data.protocols import protocol_named
 from bench.data.sources import folders
 from bench.data.sources.phantoms import DESIGNS
-from helpers import cli, dicom_bytes, load, outcome, small_phantom, write_phantoms
+from helpers import cli, dicom_bytes, film, load, outcome, save, small_phantom, write_phantoms
 
 
 @pytest.mark.parametrize(
@@ -41,7 +42,16 @@ def with_splits(train="train", test="test"):
     return folder
 
 
-@pytest.mark.parametrize("names", [("train", "test"), ("TRAINING", "Testing"), ("1_TrainImages", "valid-set")])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("train", "test"),
+        ("TRAINING", "Testing"),
+        ("1_TrainImages", "valid-set"),
+        ("training_folder", "test_folder"),
+        ("train_xray", "unseen"),
+    ],
+)
 def test_splits_are_pooled_unless_the_protocol_keeps_them(small, names):
     folder = with_splits(*names)
     pooled = load(folder)
@@ -49,7 +59,7 @@ def test_splits_are_pooled_unless_the_protocol_keeps_them(small, names):
     assert any("Pooled" in note for note in pooled.notes)
     kept = load(folder, keep_split=True)
     ((train, test),) = protocol_named("given").folds(kept, 0)
-    assert (len(train), {kept.paths[at][0].split("/")[0] for at in test}) == (28, {names[1]})
+    assert (len(train), {kept.pictures[at].paths[0].split("/")[0] for at in test}) == (28, {names[1]})
 
 
 def test_a_given_split_that_leaks_is_refused_or_mended():
@@ -165,3 +175,59 @@ def test_the_xrays_give_one_result_in_every_form(xrays, monkeypatch):
         results.append(outcome(bench.run("resnet18_gnb", data=source, **options)))
     assert results[0]["spec"]["data"]["name"] == "shoulder-implants"
     assert all(result == results[0] for result in results)
+
+
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("{label}/scan ({n}).png", "{label}/scan ({n})_mask.png"),
+        ("{label}/{n}.png", "{label}/{n}-d.bmp"),
+        ("images/{label}/{n}.png", "masks/{label}/{n}.png"),
+        ("bilder/{label}/{n}.png", "umrisse/{label}/{n}.jpg"),
+        ("{label}/images/{n}.png", "{label}/masks/{n}.png"),
+    ],
+)
+def test_masks_are_passed_over_and_counted(image, mask):
+    for n in range(12):
+        save("data/" + image.format(label="AB"[n % 2], n=n), film(n, 128))
+        save("data/" + mask.format(label="AB"[n % 2], n=n), film(n, 128).point(lambda level: 255 * (level > 190)))
+    dataset = load("data")
+    assert (dataset.classes, len(dataset.labelled)) == (("A", "B"), 12)
+    assert dataset.notes[0].startswith("Passed over 12 segmentation mask(s)")
+
+
+def test_a_class_called_mask_and_a_class_of_drawings_are_kept():
+    for n in range(4):
+        save(f"data/mask/{n}.png", film(n))
+        save(f"data/none/{n}.png", film(n + 10))
+        save(f"data/drawn/{n}.png", film(n + 20).point(lambda level: 255 * (level > 150)))
+    assert load("data").classes == ("drawn", "mask", "none")
+
+
+def test_an_unlabelled_test_folder_is_no_class():
+    for n, place in enumerate(["train/A", "train/B", "test/unknown"] * 4):
+        save(f"data/{place}/{n}.png", film(n))
+    assert load("data").classes == ("A", "B")
+    save("data/test/other/0.png", film(99))
+    with pytest.raises(BenchError, match="No class of the test split"):
+        load("data")
+
+
+def test_dicom_reports_are_passed_over_and_dicom_has_its_own_ids(small):
+    report = Path(pydicom.__file__).parent / "data/test_files/reportsi.dcm"
+    shutil.copy(report, Path(write_dicoms(lambda name, number: f"{name}{number}"), "Finned/SR1"))
+    assert load("scans").notes == ("Passed over 1 DICOM file(s) without a picture, such as Finned/SR1.",)
+    assert [bench.dry_run("majority", data=data, protocol="cv2").data.decoding for data in (small, "scans")] == [1, 2]
+
+
+def test_medmnists_arrays_are_read_with_their_splits():
+    images, labels = np.stack([film(n, 28) for n in range(24)]), np.arange(24)[:, None] % 2
+    parts = {"train": slice(12), "val": slice(12, 16), "test": slice(16, 24)}
+    arrays = {f"{name}_images": images[at] for name, at in parts.items()}
+    np.savez_compressed("tiny.npz", **arrays, **{f"{name}_labels": labels[at] for name, at in parts.items()})
+    dataset = load("tiny.npz", side=28, keep_split=True)
+    assert (dataset.name, dataset.classes, dataset.held_out.sum()) == ("tiny", ("0", "1"), 8)
+    assert {one.tobytes() for one in dataset.labelled.images.pixels} == {one.tobytes() for one in images}
+    np.savez("several.npz", images=images, labels=np.zeros((24, 14)))
+    with pytest.raises(BenchError, match="several labels"):
+        load("several.npz")

@@ -154,27 +154,22 @@ def fast_paths(rounds):
 
 
 def write_variations(folder, count, side):
-    """The X-rays, turned by angles that make each a new image."""
+    """Blends of two X-rays each, so that none is a copy of another."""
     paths = sorted(Path(os.environ["BENCH_DATA"]).glob("*.jpg"))
+    films = [Image.open(path).resize((250, 250)) for path in paths]
     Path(folder).mkdir()
-    for number, index in enumerate(np.random.default_rng(0).permutation(6000)[:count]):
-        turn, path = index // len(paths), paths[index % len(paths)]
-        picture = Image.open(path).resize((250, 250)).rotate(31 * turn).resize((side, side))
-        picture.save(f"{folder}/{path.name.split('.')[0]}.{number}.jpg", quality=90)
+    for number, (one, other) in enumerate(np.random.default_rng(0).integers(len(films), size=(count, 2))):
+        picture = Image.blend(films[one], films[other].rotate(37 * number), 0.5).resize((side, side))
+        picture.save(f"{folder}/{paths[one].name.split('.')[0]}.{number}.jpg", quality=90)
     return str(folder)
 
 
-def loading(rounds):
+def checking(rounds):
+    show("check, the X-rays", *in_turn(rounds, functools.partial(whole, "check")))
     with tempfile.TemporaryDirectory() as folder:
-        for count, side in ((600, 250), (6000, 250), (50, 3000), (200, 3000)):
-            data = write_variations(f"{folder}/{count}", count, side)
-            script = (
-                f"from bench.data import dataset, scan; dataset.assemble(scan.scan({data!r}, 224, None), min_groups=2)"
-            )
-            show(
-                f"loading {count} images of {side}×{side}",
-                *in_turn(rounds, lambda s=script: measure([sys.executable, "-c", s])),
-            )
+        for count, side in ((2_000, 250), (20_000, 250), (200, 3000)):
+            check = functools.partial(whole, "check", "--data", write_variations(f"{folder}/{count}", count, side))
+            show(f"check, {count:,} images of {side}×{side}", *in_turn(rounds, check))
 
 
 def ten_times(rounds):
@@ -201,7 +196,17 @@ def memory(rounds):
 if __name__ == "__main__":
     parts = {
         part.__name__: part
-        for part in (training, training_without_bf16, features, tuned, commands, fast_paths, loading, ten_times, memory)
+        for part in (
+            training,
+            training_without_bf16,
+            features,
+            tuned,
+            commands,
+            fast_paths,
+            checking,
+            ten_times,
+            memory,
+        )
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")

@@ -10,6 +10,7 @@ import time
 
 from bench.data.dataset import assemble
 from bench.data.scan import scan
+from bench.data.sources.lookup import Source
 from bench.engine.backbones.backbone import Backbone
 from bench.engine.backbones.weights import Weights
 from bench.engine.devices import choose_devices
@@ -26,7 +27,7 @@ DEVICE, CACHE = choose_devices(None)[0], Workspace.from_environment().cache
 
 
 def dataset():
-    return assemble(scan(os.environ["BENCH_DATA"], 224, CACHE), min_groups=2).labelled
+    return assemble(scan(Source(os.environ["BENCH_DATA"]), 224, CACHE), min_groups=2).labelled
 
 
 def pretrained(name):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.results.bootstrap import fold_mean_interval
-from bench.results.rows import Row
+from bench.results.rows import Row, by_reading
 
 SULTAN_TABLE_14 = {"densenet201": "0.03", "resnet50": "7.84e-09"}
 """The p-value against dre_net, all with RIA."""
@@ -66,11 +66,20 @@ def closest_row(rows: Sequence[Row], method: str, aug: str, protocol: str) -> Ro
     def distance(row: Row) -> tuple[object, ...]:
         spec = row.spec
         changes = len(spec.fixed) + bool(spec.own_space) + (spec.own_trials is not None)
-        return not follows_the_paper(row), changes, spec.budget == "quick", abs(spec.split_seed), row.id
+        return not follows_the_paper(row), changes, spec.budget == "quick", abs(spec.split_seed), row.reading, row.id
 
     wanted = (f"{method}+{aug}", protocol, 1)
     matching = [row for row in rows if (row.spec.name, row.spec.protocol, row.spec.train_share) == wanted]
     return min(matching, key=distance, default=None)
+
+
+def closest_pair(rows: Sequence[Row], methods: Sequence[str], aug: str, protocol: str) -> tuple[Row, Row] | None:
+    """Returns the two methods' closest rows, under the best grouping in which they share their folds."""
+    for same in by_reading(rows):
+        one, other = (closest_row(same, method, aug, protocol) for method in methods)
+        if one and other and one.split == other.split:
+            return one, other
+    return None
 
 
 def verdict(claim: Claim, row: Row) -> str:

@@ -9,7 +9,7 @@ from bench.report.markdown import escape, table
 from bench.report.phrases import NOTHING, percent, span
 from bench.results.bootstrap import Interval, accuracy_interval
 from bench.results.comparison import ALPHA, compare_rows, p_text
-from bench.results.rows import Row
+from bench.results.rows import Row, by_reading
 from bench.results.significance import holm
 from bench.studies.shoulder.claims import all_claims
 
@@ -29,7 +29,7 @@ class _Wanted(NamedTuple):
         """Returns the first row that fits this description and has no other changes, or None."""
         for row in rows:
             spec = row.spec
-            changed = spec.fixed or spec.own_space or spec.split_seed or spec.train_share < 1 or not spec.group_copies
+            changed = spec.fixed or spec.own_space or spec.split_seed or spec.train_share < 1
             if not changed and (spec.name, spec.protocol, spec.budget, spec.own_trials) == self:
                 return row
         return None
@@ -56,7 +56,10 @@ _FAMILY: list[tuple[str, _Wanted, _Wanted | None]] = [
 
 def contrasts_section(rows: Sequence[Row]) -> list[str]:
     """Returns the Markdown blocks of the planned contrasts, or none if no contrast has been run."""
-    outcomes = [_outcome(rows, one, other) for _, one, other in _FAMILY]
+    readings = by_reading(rows)
+    outcomes = [
+        next(filter(None, (_outcome(same, one, other) for same in readings)), None) for _, one, other in _FAMILY
+    ]
     if not any(outcomes):
         return []
     adjusted, lines = holm([outcome.p if outcome else 1.0 for outcome in outcomes]), []
@@ -70,7 +73,8 @@ def contrasts_section(rows: Sequence[Row]) -> list[str]:
     return [
         "## Planned contrasts",
         f"One family of {len(_FAMILY)} tests, Holm-adjusted, in which one that was not run counts with p = 1. Rows are "
-        "under `cv10` at `quick`. The published figure meets its own protocol and recipe, by an exact binomial test.",
+        "under `cv10` at `quick`, in the best grouping that both were run in. "
+        "The published figure meets its own protocol and recipe, by an exact binomial test.",
         table(["question", "rows", "points", "95% interval", "p", "the first is"], lines, left=(0, 1, 5)),
     ]
 

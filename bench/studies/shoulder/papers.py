@@ -13,7 +13,7 @@ from bench.results.comparison import p_text, run_test
 from bench.results.rows import Row
 from bench.results.significance import pooled_t_test
 from bench.studies.shoulder import claims
-from bench.studies.shoulder.claims import Claim, all_claims, closest_row, verdict
+from bench.studies.shoulder.claims import Claim, all_claims, closest_pair, closest_row, verdict
 
 _SHARED = {"precision": "macro_precision", "recall": "macro_recall"}
 _PAPERS = {
@@ -78,10 +78,10 @@ def _measured(claim: Claim, row: Row, metrics: dict[str, str]) -> list[str]:
 
 
 def _sultan_t_tests(rows: Sequence[Row]) -> list[str]:
-    lines, proposed = [], closest_row(rows, "dre_net", "ria", "cv10")
+    lines = []
     for method, published in claims.SULTAN_TABLE_14.items():
-        other = closest_row(rows, method, "ria", "cv10")
-        if proposed and other and proposed.split == other.split:
+        if found := closest_pair(rows, ("dre_net", method), "ria", "cv10"):
+            proposed, other = found
             names = ("accuracy", *_PAPERS["Sultan"][2].values())
             samples = [np.concatenate([row.fold_scores(name) for name in names]) for row in (proposed, other)]
             pooled, corrected = pooled_t_test(*samples), run_test(CORRECTED_T, proposed, other)
@@ -99,8 +99,8 @@ def _sultan_t_tests(rows: Sequence[Row]) -> list[str]:
 def _sivari_t_tests(rows: Sequence[Row]) -> list[str]:
     lines = []
     for heads, (t, p) in claims.SIVARI_TABLE_7.items():
-        one, other = (closest_row(rows, f"densenet201_{head}", "none", "5x2cv") for head in heads)
-        if one and other and one.split == other.split:
+        if found := closest_pair(rows, [f"densenet201_{head}" for head in heads], "none", "5x2cv"):
+            one, other = found
             test = run_test(FIVE_BY_TWO, one, other)
             ours = NOTHING if test.statistic is None else f"{test.statistic:.3f}"
             pair = f"{heads[0]} (`{one.spec.budget}`) against {heads[1]} (`{other.spec.budget}`)"
