@@ -21,7 +21,7 @@ _SIDE = 112
 _COPIES_SHOWN = 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class CheckReport:
     """What `check` found: images per class, sizes, problems, copies and shortcuts, and the contact sheet's path."""
 
@@ -36,6 +36,10 @@ class CheckReport:
     contact_sheet: str | None
     grouping: str | None
     """What stays together, in words. None if too little is usable to say."""
+
+    def __repr__(self) -> str:
+        found = f"{len(self.problems)} problem(s), {sum(shortcut.predicts for shortcut in self.shortcuts)} shortcut(s)"
+        return f"<CheckReport of {len(self.classes)} classes: {self.grouping}; {found}>"
 
 
 def check(

@@ -2,19 +2,28 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bench.console import say
 from bench.errors import BenchError, unknown
 from bench.files import user_path
 from bench.report.folder import check_destination, publish
 from bench.report.ranking import Table
-from bench.results.rows import dataset_names, rows_of
+from bench.results.comparison import why_undefined
+from bench.results.metrics import metric_named
+from bench.results.number_phrases import score_text
+from bench.results.rows import Row, dataset_names, find_row, ranking_metric, rows_of
 from bench.results.store import Store
 from bench.studies import study_sections
 from bench.workspace import Workspace
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-@dataclass(frozen=True)
+_ROWS_SHOWN = 10
+
+
+@dataclass(frozen=True, repr=False)
 class Leaderboard:
     """A written leaderboard: its dataset's name, the path of its main page, and its rankings."""
 
@@ -22,14 +31,38 @@ class Leaderboard:
     page: Path
     tables: list[Table]
 
+    def __repr__(self) -> str:
+        lines = [f"<Leaderboard of {self.dataset}: {len(self.tables)} table(s), in {self.page}>"]
+        for table in self.tables[:1]:
+            lines.append(f"{table.title}, by {table.metric.title}:")
+            for entry in table.ranking[:_ROWS_SHOWN]:
+                lines.append(f"{entry.place:>5}  {score_text(entry.score, table.metric)}  {entry.row.name}")
+        return "\n".join(lines)
 
-def leaderboard(out: str | Path = "leaderboard", *, dataset: str | None = None) -> Leaderboard:
+    def __getitem__(self, which: int | str) -> Row:
+        """Returns a row by its name, or by its place in the first table, from 0."""
+        if isinstance(which, str):
+            return find_row([row for table in self.tables for row in table.rows], which)
+        return self.tables[0].rows[which]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Returns a line for each ranked row of each table."""
+        import pandas as pd
+
+        return pd.concat([table.to_frame() for table in self.tables], ignore_index=True)
+
+
+def leaderboard(
+    out: str | Path = "leaderboard", *, dataset: str | None = None, metric: str | None = None
+) -> Leaderboard:
     """Adds the workspace's complete runs to the folder `out`, rewrites its pages, and returns the rankings.
 
-    `dataset` names the dataset to rank, if the workspace has several.
+    `dataset` names the dataset to rank, if the workspace has several. `metric` is by default the last that a run asked
+    for, or else accuracy, or balanced accuracy where one class dominates.
     """
     workspace, folder = Workspace.from_environment(), user_path(out)
     check_destination(folder)
+    wanted = metric and metric_named(metric).name
     store = Store(workspace, folder / "results")
     published, own = store.all(), Store(workspace).all()
     names = dataset_names([*published, *own])
@@ -48,7 +81,15 @@ def leaderboard(out: str | Path = "leaderboard", *, dataset: str | None = None) 
     if not complete:
         raise BenchError(f"{store.folder} holds no complete run. `bench status` shows what is missing.")
     rows = rows_of(complete.values())
-    return Leaderboard(names[key], folder / "README.md", publish(rows, folder, study_sections(rows)))
+    return Leaderboard(names[key], folder / "README.md", write_pages(rows, folder, wanted))
+
+
+def write_pages(rows: list[Row], folder: Path, metric: str | None = None) -> list[Table]:
+    """Writes the leaderboard of these rows, and returns its rankings."""
+    chosen = ranking_metric(rows, metric)
+    if metric and all(row.metric(chosen.name) is None for row in rows):
+        raise BenchError(f"No row has {chosen.title}: {why_undefined(chosen)}. Give another --metric.")
+    return publish(rows, folder, chosen, study_sections(rows))
 
 
 def _choose_dataset(published: set[str], own: set[str], name: str | None, folder: Path, names: dict[str, str]) -> str:

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from bench.api.predictions import NO_MEMORY, as_file_name, open_model_and_images
+from bench.api.rows import RowLike, as_row
 from bench.api.runs import plan_and_print, request_of, run_plan
 from bench.console import say
 from bench.data.cards import card_named
 from bench.data.images import Images
-from bench.data.protocols import protocol_named
+from bench.data.protocols import EXTERNAL, protocol_named
 from bench.data.sources.entries import tidy
 from bench.errors import BenchError, if_out_of_memory
 from bench.files import user_path, write_atomically
@@ -25,8 +26,9 @@ from bench.models.description import Description, read_description
 from bench.models.folder import model_files, read_model, stored_files, write_model
 from bench.models.predictor import Predictor
 from bench.models.training import train_predictor
+from bench.report.ranking import Ranked
 from bench.results.command import ignores_copies
-from bench.results.rows import find_row, rows_of
+from bench.results.rows import Row, find_row, rows_of
 from bench.results.schema import Result, Spec
 from bench.results.store import Store
 from bench.runner.events import ALL_IMAGES
@@ -42,32 +44,42 @@ _PUBLISHED = Path("leaderboard/results")
 _RELOAD_CHECKED_ON = 8
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Saved:
     """A saved model's folder, and the description that is stored in it."""
 
     folder: Path
     description: Description
 
+    def __repr__(self) -> str:
+        return f"<Saved {self.description.spec.name} in {self.folder}>"
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
 
 @if_out_of_memory("The fit ran out of memory. Lower batch_size or image_size with --set.")
-def fit(method: str | None = None, out: str | Path = "model", *, row: str | None = None, **options: Any) -> Saved:
+def fit(method: Any = None, out: str | Path = "model", *, row: RowLike | None = None, **options: Any) -> Saved:
     """Tunes and trains a method on all the images, saves the model in the new folder `out`, and returns it as `Saved`.
 
     The method is cross-validated first, unless that is already done. `row` names a row of the workspace or of
     `./leaderboard`, in place of `method`; with it, `method` only says where the row's file now lies. `options` are
     those of `run`.
     """
-    if not (method or row) or (method and row and ".py:" not in method):
+    if isinstance(method, Result | Row | Ranked):
+        method, row = None, method
+    if not (method or row) or (method and row and ".py:" not in str(method)):
         raise BenchError("Give either --method NAME, or --from ROW for a row of the workspace or the leaderboard.")
     workspace, folder = Workspace.from_environment(), user_path(out)
     _check_free(workspace, folder)
     with contextlib.redirect_stdout(sys.stderr):
         if row:
-            plan = _plan_of_row(workspace, row, method, options)
+            plan = _plan_of_row(workspace, row if isinstance(row, str) else as_row(row, []).id, method, options)
         else:
             plan = plan_and_print(workspace, request_of(method=method, **options))
         unseen = protocol_named(plan.spec.protocol).tests_unseen_classes
+        if plan.request.test:
+            raise BenchError("A model is fitted to all of --data. Leave out --test, and give its images to `predict`.")
         if unseen or plan.spec.train_share < 1 or plan.request.folds is not None:
             raise BenchError("A model's card needs a whole run that tests the trained classes. Use --protocol cv10.")
         result = run_plan(plan)
@@ -114,11 +126,13 @@ def _plan_of_row(workspace: Workspace, name: str, method: str | None, options: d
     if not results:
         raise BenchError(f"Neither the workspace nor {_PUBLISHED} has a complete row. Use --method {name}.")
     row = find_row(rows_of(results.values()), name)
+    if row.spec.imported or row.spec.protocol == EXTERNAL:
+        raise BenchError(f"{row.name} was not cross-validated here, so it cannot be fitted. Give --method.")
     if method and user_path(file := method.rpartition(":")[0]).is_file() and ".py:" in row.spec.method:
         offer_name(workspace, row.spec.method.rpartition(":")[0], user_path(file).resolve())
     own = _options_of(row.spec) | {"method": method or _method_of(workspace, row.spec)}
     plan = plan_and_print(workspace, request_of(**own | options | {"set": own["set"] | options.get("set", {})}))
-    if plan.spec.data.digest != row.spec.data.digest and not options.get("data"):
+    if plan.spec.data.digest != row.spec.data.digest and options.get("data") is None:
         raise BenchError(f"{row.name} was run on {row.spec.data.name}, not {plan.spec.data.name}. Give --data.")
     attempts = [r for r in results.values() if plan.spec.model_copy(update={"attempt": r.spec.attempt}).id == r.id]
     if attempts:
@@ -150,6 +164,8 @@ def _options_of(spec: Spec) -> dict[str, Any]:
         "set": spec.fixed,
         "space": spec.own_space,
         "ignore_copies": ignores_copies(spec),
+        "metric": spec.own_metric,
+        "positive": about and about.positive,
         "label": about and about.label,
         "patient": about and about.patient,
     }
@@ -162,7 +178,7 @@ def _train_on_all_images(plan: Plan, result: Result, scratch: Path) -> tuple[Pre
     schedule = preflight(replace(whole, request=replace(plan.request, ray=None)), 1)
     say(f"Tuning, training and calibrating on all {len(data):,} images.")
     job, device = Job.of(plan, schedule.threads), schedule.devices[0]
-    with ProgressDisplay([ALL_IMAGES], plan.spec.trials) as display:
+    with ProgressDisplay([ALL_IMAGES], plan.spec) as display:
         return train_predictor(job, result, data, ALL_IMAGES, device, scratch, display), device
 
 

@@ -6,12 +6,13 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bench.console import say
 from bench.data.queries import Queries, list_inputs, read_queries
-from bench.data.sources.entries import Entry, plain_number, tidy
+from bench.data.sources.entries import Entry, cells_under, plain_number, tidy
 from bench.engine.devices import choose_devices
 from bench.errors import if_out_of_memory
 from bench.files import user_path
@@ -20,10 +21,16 @@ from bench.models.card import NOT_FOR_DIAGNOSIS, decision_note
 from bench.models.folder import read_model
 from bench.models.predictor import Answer, Predictor
 from bench.report.spreadsheet import for_spreadsheets
-from bench.results.metrics import Predictions, summarise
+from bench.results.intervals import Sample
+from bench.results.metrics import Predictions, grades_of, summarise
+from bench.results.performance import Performance, figures_of, positive_class
 from bench.results.schema import Metrics
 from bench.workspace import Workspace
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+_NAMES_SHOWN = 5
 NO_MEMORY = "The model ran out of memory. Give fewer images at a time or, on a GPU, --device cpu."
 
 
@@ -38,18 +45,34 @@ class Prediction(Answer):
     """The path of its activation maps."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class PredictionReport:
     """What `predict` returns: a prediction for each image, metrics if any is labelled, and notes."""
 
     predictions: list[Prediction]
     metrics: Metrics | None
-    """Over the labelled images, with the `coverage` of those not unsure and their `covered_accuracy`."""
+    """Over the labelled images that are new to the model, with the `coverage` of those not unsure."""
     notes: list[str]
+    performance: Performance | None
+    """The same images' figures, with intervals, as `performance` gives them for a row."""
+    trained_on: list[str]
+    """The paths of the labelled images that the model learned from, which the figures leave out."""
+
+    def __repr__(self) -> str:
+        return f"<PredictionReport of {len(self.predictions):,} image(s): {self.performance or 'no figures'}>"
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Returns a line for each image."""
+        import pandas as pd
+
+        return pd.DataFrame(self._lines())
+
+    def _lines(self) -> list[dict[str, object]]:
+        return [{"path": one.path, "label": one.label, **one.cells()} for one in self.predictions]
 
     def to_csv(self, path: str | Path) -> None:
         """Writes the predictions to a CSV file, one row for each image."""
-        lines = [{"path": one.path, "label": one.label, **one.cells()} for one in self.predictions]
+        lines = self._lines()
         table = for_spreadsheets(list(lines[0]), [list(line.values()) for line in lines])
         Workspace.from_environment().write_output(user_path(path), table, "--csv")
 
@@ -63,15 +86,19 @@ def predict(
     skip_bad: bool = False,
     device: str | None = None,
     trust_code: bool = False,
+    label: str | None = None,
+    patient: str | None = None,
+    positive: str | None = None,
+    by: str | None = None,
 ) -> PredictionReport:
     """Classifies images with the model saved in the folder `model`, and returns the predictions.
 
     `inputs` are image files, folders, zips or manifests. An answer below `min_confidence` is marked unsure. `explain`
     is a folder for activation maps. `skip_bad` leaves out unreadable images. `trust_code` allows a model of someone's
-    own method, which runs its code.
+    own method, which runs its code. `label`, `patient` and `positive` are as for `run`, and `by` as for `performance`.
     """
     with contextlib.redirect_stdout(sys.stderr):
-        predictor, queries = open_model_and_images(model, inputs, skip_bad, device, trust_code)
+        predictor, queries = open_model_and_images(model, inputs, skip_bad, device, trust_code, label, patient)
         answers = predictor.answers(queries.images, min_confidence)
     maps = _write_maps(predictor, queries, answers, user_path(explain)) if explain else [None] * len(answers)
     classes = predictor.description.all_classes
@@ -80,17 +107,35 @@ def predict(
         Prediction(**vars(answer), path=entry.path, label=spellings.get(_label_of(entry)), explanation=path)
         for entry, answer, path in zip(queries.entries, answers, maps, strict=True)
     ]
-    labelled = {key: one for key, one in zip(queries.images.keys, predictions, strict=True) if one.label}
-    notes = [decision_note(predictor.description), *_metric_notes(predictor, queries, labelled), NOT_FOR_DIAGNOSIS]
-    metrics = _metrics(list(labelled.values()), classes) if labelled else None
-    return PredictionReport(predictions, metrics, [note for note in notes if note])
+    keys, known = queries.images.keys, set(predictor.known.keys)
+    labelled = [at for at, one in enumerate(predictions) if one.label]
+    trained_on = [predictions[at].path for at in labelled if keys[at] in known]
+    scored = list({keys[at]: at for at in labelled if keys[at] not in known}.values())
+    notes = [
+        decision_note(predictor.description),
+        *_metric_notes(len(keys), len(scored), trained_on),
+        NOT_FOR_DIAGNOSIS,
+    ]
+    metrics = performance = None
+    if scored:
+        sample = _sample(predictor, [predictions[at] for at in scored], [queries.entries[at] for at in scored])
+        subgroups = np.array(cells_under([queries.entries[at] for at in scored], by)) if by else None
+        metrics = _metrics(sample.seeds[0], covered=np.array([not predictions[at].unsure for at in scored]))
+        performance = _performance(predictor, sample, positive, subgroups)
+    return PredictionReport(predictions, metrics, [note for note in notes if note], performance, trained_on)
 
 
 def open_model_and_images(
-    model: str | Path, inputs: Sequence[str | Path], skip_bad: bool, device: str | None, trust_code: bool
+    model: str | Path,
+    inputs: Sequence[str | Path],
+    skip_bad: bool,
+    device: str | None,
+    trust_code: bool,
+    label: str | None = None,
+    patient: str | None = None,
 ) -> tuple[Predictor, Queries]:
     """Loads a saved model, and returns it with the inputs decoded at its image size."""
-    entries = list_inputs(inputs, Workspace.from_environment().cache)
+    entries = list_inputs(inputs, Workspace.from_environment().cache, label, patient)
     predictor = read_model(user_path(model), device=choose_devices(device)[0], trust_code=trust_code)
     queries = read_queries(entries, predictor.description.side, predictor.description.channels, skip_bad=skip_bad)
     for line in (*queries.notes, *(f"Left out: {problem}" for problem in queries.problems)):
@@ -121,23 +166,49 @@ def _label_of(entry: Entry) -> str:
     return plain_number(entry.label or tidy(Path(entry.path).parent.name)).casefold()
 
 
-def _metrics(labelled: list[Prediction], classes: list[str]) -> Metrics:
+def _sample(predictor: Predictor, labelled: list[Prediction], entries: list[Entry]) -> Sample:
+    description = predictor.description
+    classes = description.all_classes
     truth, predicted = np.array([[classes.index(str(one.label)), classes.index(one.predicted)] for one in labelled]).T
     probabilities = np.array([list(one.probabilities.values()) for one in labelled])
-    covered = np.array([not one.unsure for one in labelled])
-    return summarise(Predictions(truth, predicted, probabilities, len(classes))) | {
+    grades = None if description.enrolled else grades_of(classes, description.spec.grades)
+    groups = np.array([f"patient {entry.patient}" if entry.patient else str(at) for at, entry in enumerate(entries)])
+    predictions = Predictions(truth, predicted, probabilities, len(classes), grades)
+    return Sample([predictions], np.arange(len(truth)), groups, np.zeros(len(truth), dtype=int))
+
+
+def _metrics(predictions: Predictions, covered: np.ndarray) -> Metrics:
+    right = predictions.labels == predictions.predicted
+    return summarise(predictions) | {
         "coverage": float(covered.mean()),
-        "covered_accuracy": float(np.mean((truth == predicted)[covered])) if covered.any() else None,
+        "covered_accuracy": float(right[covered].mean()) if covered.any() else None,
     }
 
 
-def _metric_notes(predictor: Predictor, queries: Queries, labelled: dict[str, Prediction]) -> list[str]:
-    """Returns warnings about images that the metrics leave out, or that the model was trained on."""
+def _performance(predictor: Predictor, sample: Sample, stated: str | None, subgroups: np.ndarray | None) -> Performance:
+    description, about = predictor.description, predictor.description.spec.data.about
+    classes, threshold = description.all_classes, description.calibration.threshold
+    if about and len(classes) == 2:
+        stated = stated or about.positive
+    positive = positive_class(classes, predictor.known.labels, stated)
+    thresholds = [np.array(threshold)] if threshold is not None and positive is not None else None
+    figures = figures_of(sample, classes, positive, thresholds, subgroups)
+    chosen = [] if threshold is None or positive is None else [threshold]
+    return Performance.of(description.spec.name, classes, positive, figures, chosen)
+
+
+def _metric_notes(images: int, scored: int, trained_on: list[str]) -> list[str]:
+    """Returns sentences on the images that the figures leave out."""
     notes = []
-    if labelled and (left_out := len(queries.entries) - len(labelled)):
+    if trained_on:
+        named = ", ".join(trained_on[:_NAMES_SHOWN])
+        more = (
+            f" and {len(trained_on) - _NAMES_SHOWN:,} more, which --json lists"
+            if len(trained_on) > _NAMES_SHOWN
+            else ""
+        )
+        notes.append(f"The figures leave out {len(trained_on):,} image(s) that the model learned from: {named}{more}.")
+    if scored and (others := images - scored - len(trained_on)):
         reason = "that repeat another, or lack a label among the model's classes"
-        notes.append(f"The metrics leave out {left_out} image(s) {reason}.")
-    if seen := len(labelled.keys() & predictor.known.keys):
-        share = f"{seen} of the {len(labelled)} labelled image(s)"
-        notes.append(f"The model learned from {share}, so the metrics flatter it.")
+        notes.append(f"The figures leave out {others} image(s) {reason}.")
     return notes

@@ -1,19 +1,44 @@
 """`status`, `import_results` and `ui`, which read a workspace's results or add to them."""
 
-import webbrowser
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from bench.console import say
 from bench.errors import BenchError
 from bench.files import user_path
-from bench.results.document import read_result
+from bench.results.document import parse_result, read_result, serialise
 from bench.results.schema import Result
 from bench.results.store import Store
 from bench.tracking.database import set_aside_if_damaged
 from bench.tracking.ledger import Ledger
 from bench.tracking.tracker import log_results
 from bench.workspace import Workspace
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_RESULTS_SHOWN = 10
+
+
+class Results(list[Result]):
+    """A list of results that prints briefly."""
+
+    def __repr__(self) -> str:
+        more = [f"and {len(self) - _RESULTS_SHOWN:,} more; to_frame() has all"] if len(self) > _RESULTS_SHOWN else []
+        return "[" + ",\n ".join([*map(repr, self[:_RESULTS_SHOWN]), *more]) + "]"
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Returns a line for each run, with its metrics."""
+        import pandas as pd
+
+        lines = []
+        for result in self:
+            spec = result.spec
+            settings = spec.model_dump(include={"protocol", "budget", "seed", "split_seed", "train_share"})
+            names = {"id": result.id, "row": spec.name, "dataset": spec.data.name}
+            lines.append(names | settings | {"missing_folds": len(result.missing)} | result.metrics)
+        return pd.DataFrame(lines)
 
 
 @dataclass(frozen=True)
@@ -24,23 +49,34 @@ class ImportReport:
     new_folds: int
 
 
-def status() -> list[Result]:
+def status() -> Results:
     """Returns every run in the workspace that has a finished fold. A result's `missing` lists its other folds."""
-    return sorted(
+    ordered = sorted(
         Store(Workspace.from_environment()).all(),
         key=lambda r: (r.spec.data.name, r.spec.protocol, r.spec.name, r.spec.budget, r.spec.split_seed, r.spec.seed),
     )
+    return Results(ordered)
 
 
-def import_results(*sources: str | Path, track: bool = True) -> ImportReport:
+def import_results(*sources: Any, track: bool = True, **options: Any) -> ImportReport:
     """Adds results to the workspace from files, folders, workspaces or MLflow URIs, and returns what was read.
 
-    If any is invalid, none is added. With `track`, they are also logged to MLflow.
+    If any is invalid, none is added. With `track`, they are also logged to MLflow. A source may also be a result, or
+    one table of predictions, for which `options` are those of `import_predictions`.
     """
+    if options or any(map(_is_table, sources)):
+        from bench.api.outside import import_predictions
+
+        if len(sources) != 1 or not _is_table(sources[0]):
+            raise BenchError("--name, --data and --protocol go with one CSV or Excel table of predictions.")
+        return import_predictions(sources[0], track=track, **options)
     if not sources:
         raise BenchError("Give at least one result file, folder, workspace or MLflow URI.")
     found, refusals = [], []
     for source in sources:
+        if isinstance(source, Result):
+            found.append(parse_result(serialise(source).encode(), source.id))
+            continue
         if "://" in str(source):
             from bench.tracking.pull import pull_results
 
@@ -53,9 +89,13 @@ def import_results(*sources: str | Path, track: bool = True) -> ImportReport:
                 refusals.append(str(error))
     if refusals:
         raise BenchError("\n".join([*refusals, "Nothing was imported."]))
-    workspace = Workspace.from_environment()
+    return add_results(Workspace.from_environment(), found, track=track)
+
+
+def add_results(workspace: Workspace, found: list[Result], *, track: bool) -> ImportReport:
+    """Merges sound results into the workspace, and with `track` logs them."""
     added = [Store(workspace).add(result) for result in found]
-    merged = list({result.id: result for result, _ in added}.values())
+    merged = Results({result.id: result for result, _ in added}.values())
     if track:
         log_results(workspace, merged)
     return ImportReport(merged, sum(new for _, new in added))
@@ -66,6 +106,8 @@ def ui(*, port: int = 5000, browser: bool = True) -> None:
 
     If a tracking server is set, it only prints that server's address.
     """
+    import webbrowser
+
     from bench.tracking.server import latest_runs_page, serving
 
     workspace = Workspace.from_environment()
@@ -82,6 +124,10 @@ def ui(*, port: int = 5000, browser: bool = True) -> None:
         if browser:
             webbrowser.open(address + page)
         process.wait()
+
+
+def _is_table(source: Any) -> bool:
+    return hasattr(source, "to_csv") or str(source).lower().endswith((".csv", ".tsv", ".xlsx"))
 
 
 def _result_files(source: Path) -> list[Path]:

@@ -1,18 +1,24 @@
 """`run`, `dry_run` and `learning_curve`, and the steps of a run that other commands share."""
 
 import contextlib
+import dataclasses
 import functools
+import inspect
+import reprlib
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from pydantic import ValidationError
 
+from bench.api.results import Results
 from bench.console import say
 from bench.data.scan import Scanner, scan
-from bench.errors import BenchError, explain, if_out_of_memory
+from bench.data.sources.in_memory import as_path
+from bench.errors import BenchError, if_out_of_memory, unknown
 from bench.results.schema import Result, Spec
 from bench.runner.execute import execute, missing_folds
+from bench.runner.method_names import method_of
 from bench.runner.plan import Plan, make_plan
 from bench.runner.progress import describe_plan
 from bench.runner.request import Request
@@ -22,18 +28,35 @@ from bench.workspace import Workspace
 
 def request_of(*args: Any, **options: Any) -> Request:
     """Returns the request that these arguments of `run` describe. An invalid one raises BenchError."""
+    names = [field.name for field in dataclasses.fields(Request)]
+    if strangers := [name for name in options if name not in names]:
+        raise unknown("option", strangers[0], names)
+    if twice := [name for name in names[: len(args)] if name in options]:
+        raise BenchError(f"The option {twice[0]} is given twice. Keep one.")
+    options |= dict(zip(names, args, strict=False))
+    options |= {name: as_path(options[name]) for name in ("data", "test") if name in options}
+    if inspect.isclass(method := options.get("method")) or inspect.isfunction(method):
+        options["method"] = method_of(Workspace.from_environment(), method)
     try:
-        return Request(*args, **options)
+        return Request(**options)
     except ValidationError as error:
-        raise BenchError(f"Invalid option ({explain(error)}).") from error
+        fault = error.errors()[0]
+        name, demand = fault["loc"][0], fault["msg"].replace("Input should", "must")
+        if fault["type"] == "missing":
+            raise BenchError(f"The option {name} is needed.") from None
+        raise BenchError(f"The option {name} {demand}, not {reprlib.repr(options[str(name)])}.") from None
 
 
-def _with_signature_of[**P, T](request: Callable[P, Request]) -> Callable[[Callable[[Request], T]], Callable[P, T]]:
+def _with_signature_of[**P](request: Callable[P, Request]) -> Callable[[Callable[[Request], Any]], Callable[P, Any]]:
     """Gives a function of a request the request's own arguments, so that they are listed once."""
 
-    def decorate(function: Callable[[Request], T]) -> Callable[P, T]:
+    def decorate(function: Callable[[Request], Any]) -> Callable[P, Any]:
         @functools.wraps(request, assigned=(), updated=())
-        def call(*args: P.args, **options: P.kwargs) -> T:
+        def call(*args: P.args, **options: P.kwargs) -> Any:
+            if isinstance(seeds := options.get("seed"), list | tuple | range):
+                requests = [request_of(*args, **options | {"seed": seed}) for seed in dict.fromkeys(seeds)]
+                answers = list(map(function, requests))
+                return Results(answers) if all(isinstance(answer, Result) for answer in answers) else answers
             return function(request_of(*args, **options))
 
         call.__name__, call.__doc__ = function.__name__, function.__doc__
@@ -46,7 +69,8 @@ def _with_signature_of[**P, T](request: Callable[P, Request]) -> Callable[[Calla
 def run(request: Request) -> Result:
     """Tunes, trains and tests a method on the folds that the workspace lacks, and returns the run's result.
 
-    The arguments mirror the options of `bench run`.
+    The arguments mirror the options of `bench run`. `method` may also be a class or a function, and `data` a DataFrame,
+    (images, labels) or (images, labels, patients). With a list of seeds, it returns a list of results.
     """
     return run_request(Workspace.from_environment(), request)
 
@@ -60,14 +84,15 @@ def dry_run(request: Request) -> Spec:
     return dry_run_request(Workspace.from_environment(), request)
 
 
-def learning_curve(shares: Sequence[float], **options: Any) -> list[Result]:
+def learning_curve(shares: Sequence[float], **options: Any) -> Results:
     """Runs a method on each share of the training images, and returns the results, smallest share first.
 
     All are tested on the same folds. `options` are those of `run`.
     """
     if not len(shares) or not all(0 < share <= 1 for share in shares):
         raise BenchError("--shares takes numbers above 0 and up to 1, such as 0.25,0.5,1.")
-    return [run(**options, train_share=share) for share in sorted(set(shares))]
+    runs = (run(**options, train_share=share) for share in sorted(set(shares)))
+    return Results(result for given in runs for result in (given if isinstance(given, list) else [given]))
 
 
 @if_out_of_memory("The run ran out of memory. Lower image_size with --set, or use fewer images.")

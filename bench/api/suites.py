@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from bench.api.leaderboards import Leaderboard, leaderboard
+from bench.api.results import Results
 from bench.api.runs import dry_run_request, run_request
 from bench.console import say
 from bench.data.cards import card_of_source
 from bench.data.scan import scan
 from bench.data.sources.download import DownloadError, archive
+from bench.data.sources.in_memory import as_path
 from bench.data.sources.lookup import Source, card_for, chosen_source, list_source
 from bench.engine.backbones.weights import PRETRAINED, parse_weights
 from bench.errors import BenchError
 from bench.methods.lookup import find_method
-from bench.results.schema import Result
 from bench.runner.request import SHIPPED, Request, read_suite
 from bench.workspace import CacheFolders, Workspace
 
@@ -25,7 +26,7 @@ from bench.workspace import CacheFolders, Workspace
 class SuiteReport:
     """The results of a suite's finished runs, and each failed run with its reason."""
 
-    results: list[Result] = field(default_factory=list)
+    results: Results = field(default_factory=Results)
     failures: list[tuple[Request, str]] = field(default_factory=list)
 
 
@@ -34,7 +35,7 @@ def suite(name: str | Path, *, dry_run: bool = False, **options: Any) -> SuiteRe
 
     `options` are those of `run`, and override the file's. With `dry_run`, it only prints the plans.
     """
-    workspace, requests, report = Workspace.from_environment(), read_suite(name, options), SuiteReport()
+    workspace, requests, report = Workspace.from_environment(), read_suite(name, _with_paths(options)), SuiteReport()
     scanner = lru_cache(maxsize=1)(scan)  # runs in a row on the same images decode them once
     for number, request in enumerate(requests, 1):
         say(f"\n[{number}/{len(requests)}] {request.method}")
@@ -95,8 +96,12 @@ def demo(*, data: str | Path | None = None, label: str | None = None, patient: s
     return leaderboard(workspace.folder / "demo" / key, dataset=key)
 
 
+def _with_paths(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: as_path(value) if name in ("data", "test") else value for name, value in options.items()}
+
+
 def _data_options(data: str | Path | None, label: str | None, patient: str | None) -> dict[str, Any]:
-    return {name: value for name, value in {"data": data, "label": label, "patient": patient}.items() if value}
+    return {name: value for name, value in {"data": as_path(data), "label": label, "patient": patient}.items() if value}
 
 
 def _list(source: Source, cache: CacheFolders) -> None:

@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 import bench
-from bench.cli import models
+from bench.cli import models, rows
 from bench.cli import options as o
 from bench.cli.output import print_answer, print_json, print_table
 from bench.errors import BenchError, if_out_of_memory
@@ -23,7 +23,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-RowName = Annotated[str, Argument(help="method+aug, with @budget, @protocol or @id where needed.")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -72,12 +71,15 @@ def run(
     data: o.Data = None,
     label: o.Label = None,
     patient: o.Patient = None,
+    test: o.Test = None,
     protocol: o.Protocol = "cv10",
+    metric: o.Metric = None,
+    positive: o.Positive = None,
     budget: o.Budget = None,
     trials: o.Trials = None,
     settings: o.Set = None,
     space: o.Space = None,
-    seed: o.Seed = 0,
+    seeds: o.Seeds = "0",
     split_seed: o.SplitSeed = 0,
     skip_bad: o.SkipBad = False,
     ignore_copies: o.IgnoreCopies = False,
@@ -94,24 +96,22 @@ def run(
     as_json: o.Json = False,
 ) -> None:
     """Tune, train and test every fold of one method."""
-    from bench.cli.views import show_curve, show_result
+    from bench.cli.views import show_curve, show_runs
 
     options = o.run_options(context.params)
+    options["seed"] = o.numbers(seeds, int, "--seed")
     parts = o.numbers(shares, float, "--shares") if shares else [1.0]
     if dry_run:
-        specs = [bench.dry_run(**options, train_share=share).model_dump(mode="json") for share in parts]
-        if as_json:
-            print_json(specs if shares else specs[0])
-    elif shares:
-        results = bench.learning_curve(parts, **options)
-        if as_json:
-            print_json([result.model_dump(mode="json") for result in results])
-        else:
-            show_curve(results)
-    elif as_json:
-        print(bench.run(**options).model_dump_json())
+        answers = [spec for share in parts for spec in bench.dry_run(**options, train_share=share)]
     else:
-        show_result(bench.run(**options))
+        answers = bench.learning_curve(parts, **options)
+    if as_json:
+        documents = [answer.model_dump(mode="json") for answer in answers]
+        print_json(documents if shares or len(documents) > 1 else documents[0])
+    elif not dry_run and shares:
+        show_curve(answers)
+    elif not dry_run:
+        show_runs(answers)
 
 
 @app.command()
@@ -121,6 +121,9 @@ def suite(
     data: o.Data = None,
     label: o.Label = None,
     patient: o.Patient = None,
+    test: o.Test = None,
+    metric: o.Metric = None,
+    positive: o.Positive = None,
     budget: o.Budget = None,
     trials: o.Trials = None,
     settings: o.Set = None,
@@ -166,47 +169,6 @@ def ui(
 
 
 @app.command()
-def compare(one: RowName, other: RowName, as_json: o.Json = False) -> None:
-    """Compare two rows, with the tests that apply."""
-    from bench.cli.views import show_comparison
-
-    print_answer(bench.compare(one, other), show_comparison, as_json)
-
-
-@app.command()
-def leaderboard(
-    out: Annotated[str, Option(help="Its folder.")] = "leaderboard",
-    dataset: Annotated[str | None, Option(help="Which, if the workspace has several.")] = None,
-) -> None:
-    """Write the ranking, its figures and its results."""
-    from bench.cli.views import show_leaderboard
-
-    show_leaderboard(bench.leaderboard(out, dataset=dataset))
-
-
-@app.command()
-def export(
-    row: RowName,
-    out: Annotated[str, Option(help="The CSV to write.")] = "predictions.csv",
-    data: o.Data = None,
-    label: o.Label = None,
-    patient: o.Patient = None,
-) -> None:
-    """Write each file's path, fold, label and prediction."""
-    print(f"Wrote {bench.export(row, out, data=data, label=label, patient=patient)}")
-
-
-@app.command("import")
-def import_results(
-    sources: Annotated[list[str], Argument(help="Result files, their folders, workspaces, or MLflow URIs.")],
-    no_track: o.NoTrack = False,
-) -> None:
-    """Add results from files or from an MLflow server."""
-    report = bench.import_results(*sources, track=not no_track)
-    print(f"Read {len(report.results)} run(s); {report.new_folds} fold(s) were new.")
-
-
-@app.command()
 def fetch(
     names: Annotated[list[str] | None, Argument(help="Suites or methods.")] = None,
     data: o.Data = None,
@@ -238,6 +200,9 @@ def check(
         raise
 
 
+for command in (rows.report, rows.compare, rows.leaderboard, rows.errors, rows.export, rows.folds, rows.remove):
+    app.command()(command)
+app.command("import")(rows.import_results)
 app.command()(models.fit)
 app.command()(models.predict)
 app.command()(models.enroll)

@@ -27,6 +27,8 @@ def fit(
     label: o.Label = None,
     patient: o.Patient = None,
     protocol: Annotated[str | None, Option(help="That of the figures on its card. Default: cv10.")] = None,
+    metric: o.Metric = None,
+    positive: o.Positive = None,
     budget: o.Budget = None,
     trials: o.Trials = None,
     settings: o.Set = None,
@@ -51,6 +53,10 @@ def predict(
     explain: Annotated[bool, Option("--explain", help="Draw each image's activation maps.")] = False,
     maps: Annotated[str | None, Option(metavar="FOLDER", help="Draw them there, not in explanations.")] = None,
     csv: Annotated[str | None, Option(metavar="FILE", help="Also write the answers to this new file.")] = None,
+    label: o.Label = None,
+    patient: o.Patient = None,
+    positive: o.Positive = None,
+    by: o.By = None,
     as_json: o.Json = False,
     skip_bad: o.SkipBad = False,
     device: o.Device = None,
@@ -69,6 +75,10 @@ def predict(
         skip_bad=skip_bad,
         device=device,
         trust_code=trust_code,
+        label=label,
+        patient=patient,
+        positive=positive,
+        by=by,
     )
     if csv:
         report.to_csv(csv)

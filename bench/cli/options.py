@@ -15,12 +15,22 @@ Data = Annotated[
 ]
 Label = Annotated[str | None, Option(help="The table's column to predict. For folders, the classes' level: 1 or 2.")]
 Patient = Annotated[str | None, Option(help="A column, folder, or none. Default: whatever looks like a patient.")]
+Test = Annotated[str | None, Option(metavar="DATA", help="Train on all of --data, and test on this second dataset.")]
+Metric = Annotated[
+    str | None,
+    Option(
+        help="accuracy, balanced_accuracy, macro_f1, macro_auc, log_loss, brier or quadratic_kappa. "
+        "Default: accuracy, or balanced_accuracy if one class dominates."
+    ),
+]
+Positive = Annotated[str | None, Option(help="The positive one of two classes. Default: the abnormal, or the rarer.")]
+By = Annotated[str | None, Option(metavar="COLUMN", help="Also give the figures for each value of this column.")]
 Protocol = Annotated[str, Option(help="cvK, holdout, 5x2cv, open-world or given.")]
 Budget = Annotated[str | None, Option(help="quick, standard or paper. Default: standard on CUDA, else quick.")]
 Trials = Annotated[int | None, Option(help="Optuna trials a fold; 0 trains the defaults.")]
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Fix a hyperparameter. Repeatable.")]
 Space = Annotated[str | None, Option(metavar="FILE", help="Your own search space.")]
-Seed = Annotated[int, Option(help="Seed of training and tuning.")]
+Seeds = Annotated[str, Option("--seed", metavar="0,1,2", help="Seeds of training and tuning: a run for each.")]
 SplitSeed = Annotated[int, Option(help="Seed of the folds.")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="Go on without the images that cannot be used.")]
 IgnoreCopies = Annotated[bool, Option("--ignore-copies", help="Let copies of an image fall in different folds.")]
@@ -44,7 +54,7 @@ def numbers[T](text: str, kind: Callable[[str], T], option: str) -> list[T]:
 
 def run_options(given: dict[str, Any]) -> dict[str, Any]:
     """Returns a command's parsed options as keyword arguments for `bench.run`."""
-    not_passed_on = ("as_json", "dry_run", "shares", "name", "no_track", "settings")
+    not_passed_on = ("as_json", "dry_run", "shares", "name", "no_track", "settings", "seeds")
     options = {name: value for name, value in given.items() if value is not None and value is not False}
     options = {name: value for name, value in options.items() if name not in not_passed_on}
     if given["no_track"]:

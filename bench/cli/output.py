@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -34,6 +35,8 @@ def _plain(value: Any) -> Any:
         value = vars(value)
     elif hasattr(value, "_asdict"):
         value = value._asdict()
+    if isinstance(value, float) and not math.isfinite(value):
+        return None  # JSON has no NaN
     if isinstance(value, dict):
         return {name: _plain(item) for name, item in value.items()}
     return list(map(_plain, value)) if isinstance(value, list | tuple) else value

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from bench.cli.output import print_table
-from bench.report.phrases import budget_text, cost, percent, span
-from bench.results.bootstrap import Interval, accuracy_interval
+from bench.report.phrases import budget_text, cost, seed_range, why_this_metric
 from bench.results.data_phrases import data_sentences
-from bench.results.rows import dataset_names, groups_in, rows_of
+from bench.results.intervals import Interval
+from bench.results.metrics import METRICS, Metric
+from bench.results.number_phrases import NOTHING, p_text, percent, score_text, span
+from bench.results.performance import Performance, performance_of, positive_of
+from bench.results.rows import Row, dataset_names, groups_in, ranking_metric, rows_of
 from bench.results.schema import Result
 
 if TYPE_CHECKING:
@@ -22,19 +25,37 @@ _SIZES_SHOWN = 5
 _CLASSES_SHOWN = 4
 
 
-def show_result(result: Result) -> None:
-    """Prints a run's scores and cost on one line, or the folds that it still lacks."""
-    if result.missing:
-        print(f"{result.spec.name}: {len(result.folds)} fold(s) finished; missing {_listed(result.missing)}.")
-        return
-    row = rows_of([result])[0]
-    accuracy = f"{percent(row.accuracy)}% (95% interval {span(accuracy_interval(row))})"
-    print(f"{row.name}: accuracy {accuracy}, macro F1 {percent(row.metric('macro_f1'))}%, {cost(row)}.")
-    print(*data_sentences(result.spec.data), sep="\n")
+def show_runs(results: Sequence[Result]) -> None:
+    """Prints the scores and cost of one row's seeds, or the folds that they still lack."""
+    for result in results:
+        if result.missing:
+            print(f"{result.spec.name}: {len(result.folds)} fold(s) finished; missing {_listed(result.missing)}.")
+    for row in rows_of(results):
+        metric = ranking_metric([row])
+        figure = f"{metric.title} {_score(row, metric)} (95% interval {span(row.sample.interval(metric), metric)})"
+        second = METRICS["macro_f1" if metric.name == "accuracy" else "accuracy"]
+        print(f"{row.name}: {figure}, {second.title} {_score(row, second)}, {cost(row)}.")
+        if len(row.runs) > 1:
+            scores = ", ".join(score_text(run.metrics[metric.name], metric) for run in row.runs)
+            print(f"That is the mean of {len(row.runs)} seeds, which scored {scores}.")
+        print(*filter(None, [why_this_metric([row], metric), *data_sentences(row.spec.data)]), sep="\n")
+        if (positive := positive_of([row])) is not None:
+            show_performance(performance_of(row, positive))
+
+
+def show_performance(performance: Performance) -> None:
+    """Prints the tables of a row's or a model's figures."""
+    for header, lines in performance.tables():
+        print()
+        if len(lines) == 1 and header[0] == "images":  # one long line reads better as a column
+            print_table([header[0], lines[0][0]], zip(header[1:], lines[0][1:], strict=True))
+        else:
+            print_table(header, lines)
+    print("\nFigures have 95% intervals, and shares are in percent.", *performance.notes)
 
 
 def show_status(results: Sequence[Result]) -> None:
-    """Prints a table of runs, each with its accuracy or its missing folds."""
+    """Prints a table of runs, each with its score or its missing folds."""
     if not results:
         print("The workspace has no finished fold. Start with `bench run` or `bench demo`.")
         return
@@ -48,47 +69,56 @@ def show_status(results: Sequence[Result]) -> None:
         if spec.attempt:
             name += f", attempt {spec.attempt + 1}"
         done = f"{len(result.folds)}/{len(spec.data.folds)}"
-        outcome = f"missing {_listed(result.missing)}" if result.missing else f"{percent(result.metrics['accuracy'])}%"
+        metric = METRICS[spec.metric]
+        outcome = f"{metric.title} {score_text(result.metrics[metric.name], metric, '%')}"
+        if result.missing:
+            outcome = f"missing {_listed(result.missing)}"
         protocol = f"{spec.protocol}, split {spec.split_seed}" if spec.split_seed else spec.protocol
         dataset = datasets[spec.data.key]
         if groupings[spec.data.key] > 1:
             dataset += ", ungrouped" if spec.data.is_ungrouped else f", {groups_in(result):,} groups"
         lines.append([name, dataset, protocol, spec.budget, spec.seed, result.id, done, outcome])
-    print_table(["row", "dataset", "protocol", "budget", "seed", "run", "folds", "accuracy"], lines)
+    print_table(["row", "dataset", "protocol", "budget", "seed", "run", "folds", "score"], lines)
 
 
 def show_curve(results: Sequence[Result]) -> None:
-    """Prints a learning curve, as a table of accuracy by number of training images."""
-    rows = [row for result in results for row in rows_of([result])]
-    lines = [[f"{row.train_images:.0f}", percent(row.accuracy), span(accuracy_interval(row))] for row in rows]
-    print_table(["training images", "accuracy", "95% interval"], lines)
+    """Prints a learning curve, as a table of the score by number of training images."""
+    rows = sorted(rows_of(results), key=lambda row: row.spec.train_share)
+    lines, metric = [], ranking_metric(rows) if rows else METRICS["accuracy"]
+    for row in rows:
+        score, interval = score_text(row.metric(metric.name), metric), span(row.sample.interval(metric), metric)
+        lines.append([f"{row.train_images:.0f}", score, interval])
+    print_table(["training images", metric.title, "95% interval"], lines)
     print("`bench leaderboard` draws the curve.")
 
 
 def show_leaderboard(board: "Leaderboard") -> None:
     """Prints each ranking of a leaderboard, and the path of its page."""
     for table in board.tables:
-        print(f"\n{board.dataset}, {table.title}", *data_sentences(table.data), sep="\n")
-        lines = []
-        for entry in table.ranking:
-            row = entry.row
-            scores = percent(row.accuracy), span(entry.interval), percent(row.metric("macro_f1"))
-            lines.append([entry.place, row.name, *scores, budget_text(row), cost(row)])
-        print_table(["rank", "row", "accuracy", "95% interval", "macro F1", "budget", "cost"], lines)
+        metric, second = table.metric, METRICS["macro_f1" if table.metric.name == "accuracy" else "accuracy"]
+        sentences = [*data_sentences(table.data), why_this_metric(table.rows, metric)]
+        print(f"\n{board.dataset}, {table.title}", *filter(None, sentences), sep="\n")
+        lines, places = [], [entry.place for entry in table.ranking] + [NOTHING] * len(table.unranked)
+        for place, row in zip(places, table.rows, strict=True):
+            interval = span(row.sample.interval(metric), metric)
+            seeds = f", {seed_range(row, metric)} over seeds" if len(row.runs) > 1 else ""
+            scores = score_text(row.metric(metric.name), metric), interval + seeds, percent(row.metric(second.name))
+            lines.append([place, row.name, *scores, budget_text(row), cost(row)])
+        print_table(["rank", "row", metric.title, "95% interval", second.title, "budget", "cost"], lines)
     tied = any(entry.tied for table in board.tables for entry in table.ranking)
     legend = "≈ marks a row not distinguished from the best. " if tied else ""
-    print(f"\n{legend}The full leaderboard is {board.page}")
+    print(f"\n{legend}The full leaderboard is {board.page}, with table.tex and methods.md beside it.")
 
 
 def show_comparison(comparison: "Comparison") -> None:
-    """Prints two rows' accuracies, their difference, the significance tests and the verdict."""
-    from bench.results.comparison import p_text
-
-    (one, other), (low, high) = comparison.names, comparison.interval
-    lines = [[name, f"{percent(value)}%"] for name, value in zip(comparison.names, comparison.accuracies, strict=True)]
-    interval = f"95% interval {100 * low:+.1f} to {100 * high:+.1f}"
-    lines.append(["difference", f"{100 * comparison.difference:+.1f} points ({interval})"])
-    lines += [[name, f"p {p_text(test.p)}"] for name, test in comparison.tests.items()]
+    """Prints two rows' scores, their difference, the significance tests and the verdict."""
+    (one, other), metric = comparison.names, METRICS[comparison.metric]
+    scores = zip(comparison.names, comparison.scores, strict=True)
+    lines = [["metric", metric.title], *([name, score_text(value, metric, "%")] for name, value in scores)]
+    interval = f"95% interval {span(comparison.interval, metric, ' to ')}"
+    lines.append(["difference", f"{score_text(comparison.difference, metric, ' points')} ({interval})"])
+    for number, (name, test) in enumerate(comparison.tests.items()):
+        lines.append([name, f"p {p_text(test.p)}{'' if number else ', which decides'}"])
     if posterior := comparison.posterior:
         odds = f"{one} better {posterior.better:.1%}, within one point {posterior.within:.1%}, "
         odds += f"{other} better {posterior.worse:.1%}"
@@ -125,6 +155,8 @@ def show_saved(saved: "Saved") -> None:
 
     model = saved.description
     figure = f"{percent(model.metrics['accuracy'])}% (95% interval {span(Interval(*model.interval))})"
+    if (metric := METRICS[model.spec.metric]).name != "accuracy":
+        figure += f", and its {metric.title} {score_text(model.metrics[metric.name], metric, '%')}"
     print(f"Wrote {saved.folder}: {model.spec.name}, for {', '.join(model.all_classes)}.")
     print(decision_note(model) or f"Under {model.spec.protocol}, its method's accuracy is {figure}.")
     print(*data_sentences(model.spec.data), sep="\n")
@@ -142,17 +174,19 @@ def show_predictions(report: "PredictionReport") -> None:
         answer = f"unsure: {one.unsure}" if one.unsure else one.predicted
         lines.append([one.path, one.label or "", answer, probabilities, one.explanation or ""])
     header = ["image", "label", "answer", "probabilities", "maps" if predictions[0].explanation else ""]
-    if not metrics:  # no image has a label
+    if not any(one.label for one in predictions):
         for line in (header, *lines):
             del line[1]
     print_table(header, lines)
-    if metrics:
-        shown = {name: percent(value) if value is None else f"{percent(value)}%" for name, value in metrics.items()}
-        print(
-            f"\nAgainst the labels: accuracy {shown['accuracy']}, balanced accuracy {shown['balanced_accuracy']}, "
-            f"macro F1 {shown['macro_f1']}. Sure of {shown['coverage']}, with accuracy {shown['covered_accuracy']}."
-        )
+    if metrics and report.performance:
+        show_performance(report.performance)
+        coverage, accuracy = (score_text(metrics[name], unit="%") for name in ("coverage", "covered_accuracy"))
+        print(f"The model is sure of {coverage} of them, with accuracy {accuracy}.")
     print("", *report.notes, sep="\n")
+
+
+def _score(row: Row, metric: Metric) -> str:
+    return score_text(row.metric(metric.name), metric, "%")
 
 
 def _listed(folds: list[int]) -> str:

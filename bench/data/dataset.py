@@ -84,6 +84,7 @@ def assemble(
     if len(classes) < 2:
         raise BenchError(f"{scan.source} has {len(classes)} usable class(es), and needs at least two.{listed}")
     if problems and not skip_bad:
+        listed += "".join(f"\n{note}" for note in notes if keep_split and "patient" in note)
         advice = "Mend them, or add --skip-bad to go on without these images."
         raise BenchError(f"{scan.source} has {len(problems)} problem(s):{listed}\n{advice}")
     identity = digest([(picture.id, picture.label) for picture in kept])
@@ -95,7 +96,7 @@ def assemble(
     )
     copy_sets = sum(int(keep[members].sum() > 1) for members in copies) if group_copies else None
     return Dataset(
-        name=card.name if card else re.sub(r"[^\w-]+", "-", tidy(scan.card.name)).strip("-")[:60] or key,
+        name=card.name if card else name_of(scan) or key,
         key=key,
         digest=identity,
         scan=scan,
@@ -107,6 +108,11 @@ def assemble(
         notes=tuple(notes),
         problems=tuple(problems),
     )
+
+
+def name_of(scan: Scan) -> str:
+    """Returns the name on the source's card, or that of its folder or file, as one word."""
+    return re.sub(r"[^\w-]+", "-", tidy(scan.card.name)).strip("-")[:60]
 
 
 def number_groups(pictures: Sequence[Picture], copies: Iterable[list[int]]) -> np.ndarray:

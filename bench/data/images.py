@@ -48,6 +48,8 @@ class Labelled:
     labels: np.ndarray
     groups: np.ndarray
     n_classes: int
+    grades: np.ndarray | None = None
+    """Each class's place in their order, if they have one."""
 
     def __len__(self) -> int:
         return len(self.images)
@@ -55,4 +57,4 @@ class Labelled:
     def take(self, indices: Indices) -> "Labelled":
         """Returns the images at these indices, with their labels and groups."""
         at = np.asarray(indices, dtype=int)
-        return Labelled(self.images.take(at), self.labels[at], self.groups[at], self.n_classes)
+        return Labelled(self.images.take(at), self.labels[at], self.groups[at], self.n_classes, self.grades)

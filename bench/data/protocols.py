@@ -21,7 +21,8 @@ if TYPE_CHECKING:  # it brings in the decoders, which reading results can do wit
     from bench.data.dataset import Dataset
 
 DEFAULT_PROTOCOL = "cv10"
-CORRECTED_T = "Nadeau–Bengio corrected t-test"
+EXTERNAL = "external"
+CORRECTED_T = "Nadeau–Bengio t-test"
 MCNEMAR = "exact McNemar test"
 FIVE_BY_TWO = "5×2cv paired t-test"
 
@@ -51,8 +52,12 @@ class Protocol(ABC):
     """A way of testing a method on a dataset."""
 
     name: str
+    description = "a protocol of its own"
+    """How a paper would name it."""
     tests: tuple[str, ...] = (MCNEMAR,)
-    """The significance tests that suit it. The first decides."""
+    """The published significance tests that suit it, which are shown beside the deciding one."""
+    parts = 1
+    """If it has several folds, each tests one of this many parts of the images."""
     min_groups = 4
     """The patients or independent images that a class needs, so that inner splits still find every class."""
     keeps_given_split = False
@@ -79,17 +84,18 @@ class CrossValidation(Protocol):
     tests = (CORRECTED_T, MCNEMAR)
 
     def __init__(self, k: int) -> None:
-        self.k, self.name, self.min_groups = k, f"cv{k}", max(k, self.min_groups)
+        self.parts, self.name, self.min_groups = k, f"cv{k}", max(k, self.min_groups)
+        self.description = f"stratified {k}-fold cross-validation"
 
     def folds(self, dataset: "Dataset", seed: int) -> list[Split]:
         """Returns k folds, which together test each image once."""
-        return k_fold(dataset.labelled, self.k, seed)
+        return k_fold(dataset.labelled, self.parts, seed)
 
 
 class Holdout(Protocol):
     """One stratified split (Sivari)."""
 
-    name = "holdout"
+    name, description = "holdout", "one stratified split that tested a tenth of the images"
 
     def folds(self, dataset: "Dataset", seed: int) -> list[Split]:
         """Returns one fold, which tests a tenth of the images."""
@@ -99,7 +105,8 @@ class Holdout(Protocol):
 class FiveByTwo(Protocol):
     """Five repeats of two-fold cross-validation (Sivari)."""
 
-    name, tests = "5x2cv", (FIVE_BY_TWO,)
+    name, tests, parts = "5x2cv", (FIVE_BY_TWO,), 2
+    description = "five repeats of stratified two-fold cross-validation"
 
     def folds(self, dataset: "Dataset", seed: int) -> list[Split]:
         """Returns ten folds, in the order of the repeats."""
@@ -110,16 +117,24 @@ class Given(Protocol):
     """The dataset's own split."""
 
     name, keeps_given_split = "given", True
+    description = "the dataset's own split"
 
     def folds(self, dataset: "Dataset", seed: int) -> list[Split]:
         """Returns one fold, which tests the images that the dataset sets aside."""
         return [(np.flatnonzero(~dataset.held_out), np.flatnonzero(dataset.held_out))]
 
 
+class External(Given):
+    """Trains on one whole dataset, and tests on another, which `--test` names."""
+
+    name, description = EXTERNAL, "training on the whole dataset and testing on a second one"
+
+
 class OpenWorld(Protocol):
     """Trains on half the classes, and sends each image of the others to the nearest class mean (Sultan, §3.4)."""
 
-    name, tests, tests_unseen_classes = "open-world", (), True
+    name, tests, parts, tests_unseen_classes = "open-world", (), 2, True
+    description = "training on half the classes and sending each image of the others to the nearest class mean"
 
     def folds(self, dataset: "Dataset", seed: int) -> list[Split]:
         """Returns four folds: two halvings of the classes, each both ways round."""
@@ -138,7 +153,8 @@ class OpenWorld(Protocol):
     def relabel(self, train: Labelled) -> Labelled:
         """Returns the training part with its own classes numbered from zero."""
         classes, labels = np.unique(train.labels, return_inverse=True)
-        return replace(train, labels=labels, n_classes=len(classes))
+        grades = None if train.grades is None else train.grades[classes]
+        return replace(train, labels=labels, n_classes=len(classes), grades=grades)
 
     def evaluate(self, model: Classifier, test: Labelled) -> Evaluation:
         """Returns the nearest class mean of each test image's embedding."""
@@ -147,7 +163,7 @@ class OpenWorld(Protocol):
         return Evaluation(nearest_mean(embeddings, test.labels, test.groups), None, inclusive)
 
 
-_FIXED = {protocol.name: protocol for protocol in (Holdout(), FiveByTwo(), OpenWorld(), Given())}
+_FIXED = {protocol.name: protocol for protocol in (Holdout(), FiveByTwo(), OpenWorld(), Given(), External())}
 
 
 def protocol_named(name: str) -> Protocol:
@@ -160,7 +176,7 @@ def protocol_named(name: str) -> Protocol:
 
 
 def nearest_mean(embeddings: np.ndarray, labels: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    """Returns each image's nearest class.
+    """Returns each image's nearest class, and of equally near ones the commonest.
 
     With `groups`, a query and its patient's other images are left out of every mean.
     """
@@ -172,5 +188,6 @@ def nearest_mean(embeddings: np.ndarray, labels: np.ndarray, groups: np.ndarray 
         own = np.zeros(len(labels), dtype=bool) if groups is None else groups == groups[index]
         left = counts - members[:, own].sum(axis=1)
         means = (sums - members[:, own] @ embeddings[own]) / np.maximum(left, 1)[:, None]
-        predicted[index] = classes[np.where(left > 0, np.linalg.norm(means - query, axis=1), np.inf).argmin()]
+        distances = np.where(left > 0, np.linalg.norm(means - query, axis=1), np.inf)
+        predicted[index] = classes[np.lexsort((-left, distances))[0]]
     return predicted

@@ -3,13 +3,14 @@
 import importlib
 import inspect
 from dataclasses import replace
+from typing import Any
 
 from bench.errors import BenchError, unknown
 from bench.files import read_regular, user_path
 from bench.methods.base import Method
 from bench.methods.own.code import OwnCode
 from bench.methods.own.version import fix_version
-from bench.methods.registry import BACKBONES, BUILT_IN, HEADS, MethodInfo, fine_tuned, hybrid, registered
+from bench.methods.registry import BACKBONES, BUILT_IN, HEADS, NETWORK_AUGS, MethodInfo, fine_tuned, hybrid, registered
 
 
 def find_method(name: str) -> MethodInfo:
@@ -17,8 +18,11 @@ def find_method(name: str) -> MethodInfo:
     info = load_method(name)
     if info.code is None:
         return info
-    method_class = _method_class(info)
-    return replace(info, augs=tuple(method_class.augs), version=fix_version(info.code, method_class.files))
+    target = _target(info)
+    version = fix_version(info.code, getattr(target, "files", ()))
+    if _is_method(target):
+        return replace(info, augs=tuple(target.augs), version=version)
+    return replace(info, augs=NETWORK_AUGS, space="module", version=version)
 
 
 def load_method(name: str) -> MethodInfo:
@@ -41,8 +45,12 @@ def load_method(name: str) -> MethodInfo:
 
 def create_method(info: MethodInfo) -> Method:
     """Returns the method itself. Call this, and use the method, within `own.code.imported(info.code)`."""
-    method_class = _method_class(info)
-    return method_class(info) if info.backbones else method_class()  # type: ignore[call-arg]
+    target = _target(info)
+    if _is_method(target):
+        return target(info) if info.backbones else target()
+    from bench.methods.networks.module import BareModule
+
+    return BareModule(info, target)
 
 
 def _timm_tag(name: str) -> str | None:
@@ -72,13 +80,21 @@ def _from_file(name: str) -> MethodInfo:
     return MethodInfo(target, "a file", "your own", target, code=code)
 
 
-def _method_class(info: MethodInfo) -> type[Method]:
+def _target(info: MethodInfo) -> Any:
+    """Returns the method's class, or else a torch module's class or a function that makes a module."""
     module_name, _, class_name = info.target.rpartition(":")
     try:
         module = info.code.main_module() if info.code else importlib.import_module(module_name)
     except Exception as error:
         raise BenchError(f"Cannot load {module_name}: {type(error).__name__}: {error}") from error
     found = getattr(module, class_name, None)
-    if not (isinstance(found, type) and issubclass(found, Method)) or inspect.isabstract(found):
-        raise BenchError(f"{module_name} must define {class_name}, a subclass of bench.Method with a fit method.")
+    if not (_is_method(found) or inspect.isfunction(found) or (isinstance(found, type) and hasattr(found, "forward"))):
+        raise BenchError(
+            f"{module_name} must define {class_name}: a torch module or a function that takes num_classes, or a "
+            "subclass of bench.Method with a fit method."
+        )
     return found
+
+
+def _is_method(target: object) -> bool:
+    return isinstance(target, type) and issubclass(target, Method) and not inspect.isabstract(target)

@@ -15,6 +15,10 @@ class _Shares(Model):
     def scores(self, images: Images) -> np.ndarray:
         return np.tile(self.shares, (len(images), 1))
 
+    def embed(self, images: Images) -> np.ndarray:
+        """Returns the same vector for every image, so that among unseen classes too the commonest is predicted."""
+        return np.zeros((len(images), 1))
+
     def state(self) -> State:
         return {"shares": self.shares}
 

@@ -6,10 +6,11 @@ from bench.models import MIN_CONFIDENCE
 from bench.models.description import Description
 from bench.models.reference_set import ReferenceSet
 from bench.report.markdown import code, escape, table
-from bench.report.phrases import caveat, credit, data_note, percent
+from bench.report.phrases import caveat, credit, data_note
+from bench.results.metrics import METRICS
+from bench.results.number_phrases import percent, score_text
 
 NOT_FOR_DIAGNOSIS = "For research, not diagnosis."
-_METRICS = {"balanced_accuracy": "balanced accuracy", "macro_f1": "macro F1", "macro_auc": "macro AUC"}
 
 
 def card(description: Description, known: ReferenceSet) -> str:
@@ -22,8 +23,10 @@ def card(description: Description, known: ReferenceSet) -> str:
         for name, count in zip(description.all_classes, counts, strict=True)
     ]
     accuracy = percent(description.metrics["accuracy"])
-    figures = [["accuracy", f"{accuracy} (95% interval {percent(low)}–{percent(high)})"]]
-    figures += [[title, percent(description.metrics[name])] for name, title in _METRICS.items()]
+    figures = [["accuracy", f"{accuracy}% (95% interval {percent(low)}–{percent(high)})"]]
+    for name in dict.fromkeys(["balanced_accuracy", "macro_f1", "macro_auc", spec.metric]):
+        if name != "accuracy":
+            figures.append([METRICS[name].title, score_text(description.metrics.get(name), METRICS[name], "%")])
     blocks = [
         f"# {escape(spec.name)} on {escape(spec.data.name)}",
         f"**{NOT_FOR_DIAGNOSIS}** This is not a medical device. It names one of the classes below for any image, "
@@ -37,7 +40,7 @@ def card(description: Description, known: ReferenceSet) -> str:
         "## Cross-validated figures",
         f"This model saw every image, so it has no test of its own. These are its method's, under `{spec.protocol}` "
         f"at the `{spec.budget}` budget, tuned inside each fold (run `{spec.id}`):",
-        table(["", "%"], figures),
+        table(["", "figure"], figures),
         caveat(spec),
         code(description.provenance.command),
         "## Confidence",

@@ -10,7 +10,7 @@ from bench.files import versioned_json
 from bench.results.schema import Document, Metrics, Provenance, Scalar, Spec
 
 MODEL_FORMAT = 2
-"""The newest format. It differs from format 1 only in that its spec is that of result format 2."""
+"""The newest format. It differs from format 1 in its threshold, and in a spec of result format 2."""
 DESCRIPTION = "model.json"
 Descriptor = Literal["appearance", "embedding"]
 
@@ -25,6 +25,8 @@ class Calibration(Document):
     """The temperature for deciding by class means. None for a method without embeddings."""
     limits: dict[Descriptor, float]
     """How far from its nearest known image a familiar one may be."""
+    threshold: float | None = Field(default=None, exclude_if=lambda threshold: threshold is None)
+    """With two classes, the second one's calibrated probability above which balanced accuracy is best."""
 
 
 class Description(Document):

@@ -11,8 +11,8 @@ from bench.methods.own.code import OwnCode, imported
 from bench.models import MIN_CONFIDENCE
 from bench.models.description import Description
 from bench.models.reference_set import Descriptors, ReferenceSet, describe_images
-from bench.models.temperature import logits_of, softened
 from bench.results.metrics import PROBABILITY_DECIMALS
+from bench.results.temperature import logits_of, softened
 
 UNFAMILIAR, DOUBTFUL = "unlike the training images", "low confidence"
 _BATCH_SIZE = 256

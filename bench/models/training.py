@@ -12,10 +12,11 @@ from bench.methods.pretrained import backbones_of
 from bench.models.description import MODEL_FORMAT, Calibration, Description
 from bench.models.predictor import Predictor, describe_and_score
 from bench.models.reference_set import ReferenceSet, describe_images
-from bench.models.temperature import fit_temperature
-from bench.results.bootstrap import accuracy_interval
+from bench.results.metrics import METRICS
+from bench.results.performance import youden_threshold
 from bench.results.rows import rows_of
 from bench.results.schema import Result
+from bench.results.temperature import fit_temperature, softened
 from bench.runner.events import Emit
 from bench.runner.job import Job
 from bench.runner.provenance import provenance
@@ -43,7 +44,7 @@ def train_predictor(
             "classes": result.classes,
             "spec": result.spec,
             "metrics": result.metrics,
-            "interval": tuple(accuracy_interval(rows_of([result])[0])),
+            "interval": tuple(rows_of([result])[0].sample.interval(METRICS["accuracy"])),
             "params": fitted.params,
             "backbones": [name for name, _ in backbones_of(fitted.model)],
             "side": train.images.pictures[0].shape[-1],
@@ -75,10 +76,12 @@ def _calibrate(method: Method, params: Params, data: Labelled, splits: list[Spli
         distances.append(known.distances(descriptors))
         if embeds:
             nearness.append(known.nearness(descriptors["embedding"], train.n_classes))
-    truth = np.concatenate(labels)
+    truth, scores = np.concatenate(labels), np.concatenate(logits)
+    temperature = fit_temperature(scores, truth)
     return Calibration(
         images=len(truth),
-        temperature=fit_temperature(np.concatenate(logits), truth),
+        temperature=temperature,
+        threshold=youden_threshold(truth, softened(scores, temperature)[:, 1]) if data.n_classes == 2 else None,
         distance_temperature=fit_temperature(np.concatenate(nearness), truth) if embeds else None,
         limits={
             kind: np.quantile(np.concatenate([part[kind] for part in distances]), FAMILIAR_SHARE, method="higher")

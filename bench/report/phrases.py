@@ -1,38 +1,31 @@
 """How figures and rows are worded, on pages and in the terminal."""
 
 import re
+from collections.abc import Sequence
+
+import numpy as np
 
 from bench.console import duration
 from bench.data.cards import card_named
 from bench.report.markdown import escape
-from bench.results.bootstrap import Interval
 from bench.results.data_phrases import data_sentences
+from bench.results.intervals import Interval
+from bench.results.metrics import Metric, usual_metric
+from bench.results.number_phrases import NOTHING, span
 from bench.results.rows import Row
 from bench.results.schema import DataSpec, Spec
-
-NOTHING = "–"
-
-
-def percent(value: float | None, decimals: int = 1) -> str:
-    """Returns a fraction as a percentage without the % sign, or a dash for None and NaN."""
-    return NOTHING if value is None or value != value else f"{100 * value:.{decimals}f}"
-
-
-def span(interval: Interval, between: str = "–") -> str:
-    """Returns an interval in percent, such as 81.2–87.0."""
-    return f"{percent(interval.low)}{between}{percent(interval.high)}"
 
 
 def cost(row: Row) -> str:
     """Returns the time that one of a row's runs takes, and whether on a CPU or a GPU."""
     seconds, where = row.cost
-    return f"{duration(seconds)} {where}"
+    return NOTHING if row.spec.imported else f"{duration(seconds)} {where}"
 
 
 def budget_text(row: Row) -> str:
     """Returns a row's budget with its changes, trials and seeds, such as "quick, 8 trials, 3 seeds"."""
     spec = row.spec
-    parts: list[str] = [spec.budget]
+    parts: list[str] = ["made elsewhere" if spec.imported else spec.budget]
     if spec.fixed or spec.own_space:
         parts.append("changed")
     if spec.trials:
@@ -42,8 +35,27 @@ def budget_text(row: Row) -> str:
     return ", ".join(parts)
 
 
+def seed_range(row: Row, metric: Metric) -> str:
+    """Returns the lowest and highest of a metric over a row's seeds, or a dash if it has one seed."""
+    values = [value for run in row.runs if (value := run.metrics[metric.name]) is not None]
+    return span(Interval(min(values), max(values)), metric) if len(values) > 1 else NOTHING
+
+
+def why_this_metric(rows: Sequence[Row], metric: Metric) -> str:
+    """Returns a sentence that says why balanced accuracy is used, if it is because one class dominates."""
+    counts = np.bincount(rows[0].sample.seeds[0].labels)
+    if metric.name != "balanced_accuracy" or usual_metric(rows[0].sample.seeds[0].labels) is not metric:
+        return ""
+    share = f"{counts.max() / counts.sum():.0%} of the images are of one class"
+    return f"The figure is balanced accuracy, since {share}. --metric chooses another."
+
+
 def caveat(spec: Spec) -> str:
-    """Returns what a reader must know of how the run's dataset shaped its method, if anything."""
+    """Returns what a reader must know of how the run was made, if anything."""
+    if spec.imported:
+        return (
+            "Imported predictions were made elsewhere. Their folds are checked, but not how they were trained or tuned."
+        )
     card = card_named(spec.data.key)
     return card.caveats.get(spec.method, "") if card else ""
 

@@ -2,24 +2,41 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from bench.data.protocols import DEFAULT_PROTOCOL
+from bench.data.protocols import DEFAULT_PROTOCOL, EXTERNAL
 from bench.hashing import digest
-from bench.results.bootstrap import Interval, accuracy_interval
-from bench.results.comparison import ALPHA, adjusted_p
+from bench.results.comparison import ALPHA, estimate_difference
+from bench.results.intervals import Interval
+from bench.results.metrics import Metric
 from bench.results.rows import Row, latest_data
 from bench.results.schema import DataSpec
+from bench.results.significance import Estimate, holm
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Ranked:
-    """A row in a table, with its rank and the interval of its accuracy."""
+    """A row in a table, with its rank, its score and how it stands to the best."""
 
     rank: int
     row: Row
+    score: float
     interval: Interval
-    p: float | None
-    """The p-value against the best row, Holm-adjusted over the table."""
+    against_best: Estimate | None
+    """Its score minus the best row's."""
+    adjusted_p: float | None
+    """Its `p`, Holm-adjusted over the table."""
+
+    def __repr__(self) -> str:
+        return f"<Ranked {self.place}: {self.row.name}, {self.score:.3f}>"
+
+    @property
+    def p(self) -> float | None:
+        """The deciding test's p-value against the best row, as `compare` gives it."""
+        return self.against_best.test.p if self.against_best else None
 
     @property
     def tied(self) -> bool:
@@ -37,37 +54,55 @@ class Ranked:
         return f"≈ {self.rank}" if self.tied else str(self.rank)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Table:
     """A ranking of rows that share their folds."""
 
     title: str
+    metric: Metric
     ranking: list[Ranked]
+    unranked: list[Row]
+    """Those that lack the metric."""
+
+    def __repr__(self) -> str:
+        return f"<Table {self.title}: {len(self.ranking)} row(s) by {self.metric.title}>"
 
     @property
     def rows(self) -> list[Row]:
-        """The rows alone, best first."""
-        return [entry.row for entry in self.ranking]
+        """The rows alone, best first, and then the unranked."""
+        return [entry.row for entry in self.ranking] + self.unranked
 
     @property
     def data(self) -> DataSpec:
         """Its rows' dataset, as the latest run describes it."""
         return latest_data(run for row in self.rows for run in row.runs)
 
+    def to_frame(self) -> "pd.DataFrame":
+        """Returns a line for each ranked row."""
+        import pandas as pd
 
-def tables_of(rows: Sequence[Row]) -> list[Table]:
+        lines = []
+        for entry in self.ranking:
+            row, tests = entry.row, {"p": entry.p, "adjusted_p": entry.adjusted_p, "tied": entry.tied}
+            score = {self.metric.name: entry.score, **entry.interval._asdict()}
+            others = {name: row.metric(name) for name in row.runs[0].metrics if name not in score}
+            lines.append({"table": self.title, "rank": entry.rank, "row": row.name} | score | tests | others)
+        return pd.DataFrame(lines)
+
+
+def tables_of(rows: Sequence[Row], metric: Metric) -> list[Table]:
     """Returns a table for each protocol, and one more for any other folds that several rows share."""
     groups = _grouped((row for row in rows if row.spec.train_share == 1), lambda row: row.split)
     in_spreads = {row for spread in spreads_of(rows) for row in spread}
     tables: list[Table] = []
     for group in sorted(groups, key=lambda group: _table_order(group[0])):
         spec, titles = group[0].spec, {table.title for table in tables}
-        title = _protocol_and_reading(group[0], best=min(row.reading for row in rows))
+        title = _title(group[0], best=min(row.reading for row in rows if row.spec.data.digest == spec.data.digest))
         if title in titles and len(group) == 1 and group[0] in in_spreads:
             continue
         if title in titles:
             title += f", split seed {spec.split_seed}"
-        tables.append(Table(f"{title}, folds {group[0].split[:6]}" if title in titles else title, _rank(group)))
+        tables.append(_table(f"{title}, folds {group[0].split[:6]}" if title in titles else title, group, metric))
     return tables
 
 
@@ -86,21 +121,30 @@ def learning_curves_of(rows: Sequence[Row]) -> list[list[Row]]:
 
 
 def _table_order(row: Row) -> tuple[object, ...]:
-    return row.spec.protocol != DEFAULT_PROTOCOL, row.spec.protocol, row.reading, row.spec.split_seed, row.split
+    protocol = row.spec.protocol
+    return protocol != DEFAULT_PROTOCOL, protocol == EXTERNAL, protocol, row.reading, row.spec.split_seed, row.split
 
 
-def _protocol_and_reading(row: Row, best: tuple[int, int]) -> str:
+def _title(row: Row, best: tuple[int, int]) -> str:
     """Returns a row's protocol, and how its reading of the dataset falls short of the best, if it does."""
+    title, data = row.spec.protocol, row.spec.data
+    if data.about and data.about.test_name:
+        title += f", tested on {data.about.test_name}"
     if row.groups > best[0]:
-        return f"{row.spec.protocol}, " + ("ungrouped" if row.spec.data.is_ungrouped else f"{row.groups:,} groups")
-    return f"{row.spec.protocol}, earlier decoding" if row.reading > best else row.spec.protocol
+        return f"{title}, ungrouped" if data.is_ungrouped else f"{title}, {row.groups:,} groups"
+    return f"{title}, earlier decoding" if row.reading > best else title
 
 
-def _rank(rows: list[Row]) -> list[Ranked]:
-    best, *others = rows
-    p_values = adjusted_p([(best, row) for row in others]) if best.protocol.tests else []
-    against_best = dict(zip(others, p_values, strict=False))
-    return [Ranked(rank, row, accuracy_interval(row), against_best.get(row)) for rank, row in enumerate(rows, 1)]
+def _table(title: str, rows: list[Row], metric: Metric) -> Table:
+    scores = {row: score for row in rows if (score := row.metric(metric.name)) is not None}
+    ranked = sorted(scores, key=lambda row: -metric.sign * scores[row])
+    estimates = {row: estimate_difference(row, ranked[0], metric) for row in ranked[1:]}
+    adjusted = dict(zip(estimates, holm([estimate.test.p for estimate in estimates.values()]), strict=True))
+    ranking = [
+        Ranked(rank, row, scores[row], row.sample.interval(metric), estimates.get(row), adjusted.get(row))
+        for rank, row in enumerate(ranked, 1)
+    ]
+    return Table(title, metric, ranking, [row for row in rows if row not in scores])
 
 
 def _digest_without(row: Row, left_out: dict) -> str:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from bench.report.canvas import BLUE, GREY, ORANGE, short, styled, to_svg
-from bench.results.metrics import ratio, reliability, roc
+from bench.results.metrics import METRICS, ratio, reliability, roc
 from bench.results.rows import Row
 
 _MOST_NAMED = 12
@@ -36,7 +36,7 @@ def row_figure(row: Row) -> str:
 
 
 def _confusion(axes: Axes, row: Row) -> None:
-    counts = row.predictions.confusion
+    counts = row.predictions.confusion / (len(row.runs) / row.sample.shares.mean())  # each image counts once
     shares = ratio(counts, counts.sum(axis=1, keepdims=True))
     edges = np.arange(len(counts) + 1) - 0.5
     axes.pcolormesh(edges, edges, shares, cmap="Blues", vmin=0, vmax=1)
@@ -49,7 +49,9 @@ def _confusion(axes: Axes, row: Row) -> None:
         size = min(9, 60 / len(names))
         for (true, called), count in np.ndenumerate(counts):
             colour = "white" if shares[true, called] > 0.55 else "black"
-            axes.text(called, true, str(count), ha="center", va="center", color=colour, fontsize=size)
+            axes.text(
+                called, true, f"{count:.1f}".removesuffix(".0"), ha="center", va="center", color=colour, fontsize=size
+            )
 
 
 def _roc(axes: Axes, row: Row) -> None:
@@ -89,12 +91,15 @@ def _curves(axes: Axes, row: Row) -> None:
 
 def _tuning(axes: Axes, row: Row) -> None:
     scores = [[trial.value if trial.state == "complete" else np.nan for trial in fold.trials] for fold in row.folds]
-    values = 100 * np.array(scores, dtype=float)
+    metric = METRICS[row.spec.metric]
+    values, scale = np.array(scores, dtype=float), metric.sign * (100 if metric.is_share else 1)
     numbers = np.arange(values.shape[1])
-    axes.plot(np.tile(numbers, len(values)), values.ravel(), ".", color=GREY, markersize=3, label="unpruned trials")
-    best_so_far = np.fmax.accumulate(values, axis=1).mean(axis=0)
+    axes.plot(
+        np.tile(numbers, len(values)), scale * values.ravel(), ".", color=GREY, markersize=3, label="unpruned trials"
+    )
+    best_so_far = scale * np.fmax.accumulate(values, axis=1).mean(axis=0)
     axes.plot(numbers, best_so_far, color=ORANGE, label="best so far, mean of folds")
     axes.legend(loc="lower right")
     axes.margins(y=0.25)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    axes.set(title="Tuning", xlabel="trial", ylabel=f"inner {row.spec.metric.replace('_', ' ')}, %")
+    axes.set(title="Tuning", xlabel="trial", ylabel=f"inner {metric.title}{', %' if metric.is_share else ''}")

@@ -7,17 +7,16 @@ import yaml
 
 from bench.console import duration
 from bench.report.markdown import code, escape, page, table
-from bench.report.phrases import NOTHING, caveat, cost, data_note, page_name, percent, span
-from bench.results.bootstrap import accuracy_interval, class_mean_intervals
+from bench.report.phrases import caveat, cost, data_note, page_name
 from bench.results.command import command_for
-from bench.results.metrics import per_class
+from bench.results.metrics import METRICS
+from bench.results.number_phrases import NOTHING, percent, score_text
+from bench.results.performance import performance_of
 from bench.results.rows import Row, finished_at, same_code
 from bench.results.schema import Provenance, Result, Scalar
 
-_CLASS_METRICS = ("precision", "recall", "f1", "auc")
 
-
-def row_page(row: Row) -> str:
+def row_page(row: Row, positive: int | None) -> str:
     """Returns a row's page in Markdown: its metrics, classes, folds, and the commands that repeat it."""
     spec = row.spec
     seeds = ", ".join(str(run.spec.seed) for run in row.runs)
@@ -28,10 +27,9 @@ def row_page(row: Row) -> str:
         f"{'mean of seeds' if len(row.runs) > 1 else 'seed'} {seeds} · {cost(row)}",
         data_note(spec.data),
         caveat(spec),
-        *_metrics(row),
+        *_figures(row, positive),
+        _other_figures(row),
         f"![Confusion, ROC, calibration, training and tuning]({page_name(row)}.svg)",
-        "## Classes",
-        _classes(row),
         "## Folds and tuning",
         _tuning_summary(row),
         _folds(row),
@@ -48,32 +46,23 @@ def inclusive_accuracy(row: Row) -> float:
     return float(np.mean([np.mean(np.equal(fold.labels, fold.predicted_inclusive or [])) for fold in row.folds]))
 
 
-def _metrics(row: Row) -> list[str]:
-    intervals = {"accuracy": accuracy_interval(row), **class_mean_intervals(row)}
-    lines = [
-        [name.replace("_", " ").replace("f1", "F1"), percent(row.metric(name)), span(interval)]
-        for name, interval in intervals.items()
-    ]
-    kinds = ("macro", "weighted")
-    averages = [[kind, *(percent(row.metric(f"{kind}_{name}")) for name in _CLASS_METRICS)] for kind in kinds]
+def _figures(row: Row, positive: int | None) -> list[str]:
+    performance = performance_of(row, positive)
+    blocks = ["Figures have 95% intervals, and shares are in percent.", *map(escape, performance.notes)]
+    for header, lines in performance.tables():
+        blocks.append(table(header, [[escape(first), *cells] for first, *cells in lines]))
+    return blocks
+
+
+def _other_figures(row: Row) -> str:
     fit, predict = (np.mean([getattr(fold, name) for fold in row.folds]) for name in ("fit_seconds", "predict_seconds"))
-    notes = [f"A fold's final fit takes {fit:.1f} s, and its predictions {predict:.2f} s."]
-    if (loss := row.metric("log_loss")) is not None:
-        notes.insert(0, f"Log loss is {loss:.3f}, and calibration error {percent(row.metric('calibration_error'))}%.")
+    notes = [] if row.spec.imported else [f"A fold's final fit takes {fit:.1f} s, and its predictions {predict:.2f} s."]
+    if (error := row.metric("calibration_error")) is not None:
+        notes.insert(0, f"Calibration error is {percent(error)}%.")
     if row.protocol.tests_unseen_classes:
         inclusive = percent(inclusive_accuracy(row))
         notes.append(f"With each query left in its class's mean, accuracy over folds is {inclusive}%.")
-    header = ["average, %", "precision", "recall", "F1", "AUC"]
-    return [table(["", "%", "95% interval"], lines), table(header, averages), " ".join(notes)]
-
-
-def _classes(row: Row) -> str:
-    values = per_class(row.predictions)
-    lines = [
-        [escape(name), values["support"][at], *(percent(values[key][at]) for key in _CLASS_METRICS)]
-        for at, name in enumerate(row.classes)
-    ]
-    return table(["class", "tested", "precision", "recall", "F1", "AUC"], lines)
+    return " ".join(notes)
 
 
 def _tuning_summary(row: Row) -> str:
@@ -88,8 +77,9 @@ def _tuning_summary(row: Row) -> str:
     ]
     gained = ""
     if gains:
-        points = percent(float(np.mean(gains)))
-        gained = f" Over the defaults, tuning gained {points} points of inner {escape(row.spec.metric)}."
+        metric = METRICS[row.spec.metric]
+        gain = score_text(float(np.mean(gains)), metric, " points")
+        gained = f" Over the defaults, tuning gained {gain} of inner {metric.title}."
     return (
         f"{row.spec.trials} trials a fold: {states}.{gained} The best of several trials flatters itself; "
         "compare with a run at `--trials 0` for the gain on test images."
@@ -99,15 +89,18 @@ def _tuning_summary(row: Row) -> str:
 def _folds(row: Row) -> str:
     names = [name for name, item in row.spec.space.items() if isinstance(item, dict)]
     inner_header = ["inner, defaults", "inner, chosen"] if names else []
-    lines = []
+    lines, metric = [], METRICS[row.spec.metric]
     for run in row.runs:
         for fold in run.folds:
             best = fold.best_trial
-            inner = [percent(fold.trials[0].value), percent(best.value)] if best else [NOTHING] * len(inner_header)
+            values = [fold.trials[0].value, best.value] if best else [None] * len(inner_header)
+            inner = [score_text(value and metric.sign * value, metric) for value in values]
             label = f"{fold.fold}, seed {run.spec.seed}" if len(row.runs) > 1 else fold.fold
             chosen = [_value(fold.params.get(name)) for name in names]
-            lines.append([label, percent(fold.metrics["accuracy"]), *inner, *chosen, duration(fold.seconds)])
-    return table(["fold", "test accuracy", *inner_header, *map(escape, names), "time"], lines)
+            lines.append(
+                [label, score_text(fold.metrics[metric.name], metric), *inner, *chosen, duration(fold.seconds)]
+            )
+    return table(["fold", f"test {metric.title}", *inner_header, *map(escape, names), "time"], lines)
 
 
 def _constants(row: Row) -> str:

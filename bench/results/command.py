@@ -4,16 +4,19 @@ import json
 import shlex
 
 from bench.data.cards import card_named
+from bench.data.protocols import EXTERNAL
 from bench.results.schema import Spec
 
 
 def command_for(spec: Spec) -> str:
-    """Returns the `bench run` command line that repeats this run."""
-    words = ["--method", spec.method, "--aug", spec.aug, "--protocol", spec.protocol, "--budget", spec.budget]
+    """Returns the command line that repeats this run."""
+    words = ["run", "--method", spec.method, "--aug", spec.aug, "--protocol", spec.protocol, "--budget", spec.budget]
+    if spec.imported:
+        words = ["import", "PREDICTIONS.csv", "--name", spec.method, "--protocol", spec.protocol]
     card = card_named(spec.data.key)
     if card is None or not card.is_default:
         words += ["--data", card.source if card else "YOUR_DATA"]
-    return shlex.join(["bench", "run", *words, *own_options(spec)])
+    return shlex.join(["bench", *words, *own_options(spec)])
 
 
 def own_options(spec: Spec) -> list[str]:
@@ -22,6 +25,9 @@ def own_options(spec: Spec) -> list[str]:
     options = {
         "--label": about and about.label,
         "--patient": about and about.patient,
+        "--test": "YOUR_TEST_DATA" if spec.protocol == EXTERNAL else None,
+        "--metric": spec.own_metric,
+        "--positive": about and about.positive,
         "--trials": spec.own_trials,
         "--space": spec.own_space and "space.yaml",
         "--seed": spec.seed or None,

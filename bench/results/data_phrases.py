@@ -23,7 +23,8 @@ def data_sentences(data: DataSpec) -> list[str]:
     if data.about is None:
         grouped = "no patients known" if data.is_ungrouped else "grouped by stated patients or by re-saved copies"
         return [f"{data.images:,} images, {grouped}; cropped, mirrored and rotated copies were not sought."]
-    sentences = [f"{grouping_text(data.images, data.about)}."]
+    both = f" (over both {data.name} and {data.about.test_name})" if data.about.test_name else ""
+    sentences = [f"{grouping_text(data.images, data.about)}{both}."]
     if shortcuts := sorted(data.about.shortcuts.items(), key=lambda shortcut: -shortcut[1]):
         scores = ", ".join(f"{score:.0%} from {clue} alone" for clue, score in shortcuts)
         sentences.append(f"Shortcut: balanced accuracy is {scores}, where chance is {data.about.chance:.0%}.")

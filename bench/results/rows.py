@@ -10,11 +10,12 @@ from functools import cached_property
 
 import numpy as np
 
-from bench.data.protocols import Protocol, protocol_named
+from bench.data.protocols import EXTERNAL, Protocol, protocol_named
 from bench.errors import BenchError, unknown
 from bench.hashing import digest
 from bench.results.command import own_options
-from bench.results.metrics import Predictions
+from bench.results.intervals import Sample
+from bench.results.metrics import METRICS, Metric, Predictions, grades_of, metric_named, usual_metric
 from bench.results.schema import DataSpec, Fold, Result, Spec
 
 _OF_THE_CODE = {"engine_version", "method_version", "space", "trials", "metric"}
@@ -22,7 +23,7 @@ _NOT_OF_THE_ROW = _OF_THE_CODE | {"seed", "skip_bad", "group_copies", "attempt"}
 _UNTUNED = "untuned"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Row:
     """One line of a leaderboard: a configuration, with its complete runs."""
 
@@ -73,6 +74,31 @@ class Row:
         """The test predictions of all its folds and seeds."""
         return Predictions.of(self.folds, len(self.classes))
 
+    @cached_property
+    def sample(self) -> Sample:
+        """Each seed's test predictions, with their images, groups and folds."""
+        grades, folds = grades_of(self.classes, self.spec.grades), self.runs[0].folds
+        return Sample(
+            seeds=[Predictions.of(run.folds, len(self.classes), grades) for run in self.runs],
+            images=np.concatenate([fold.images for fold in folds]),
+            groups=np.concatenate([fold.groups for fold in folds]),
+            folds=np.concatenate([[at] * len(fold.images) for at, fold in enumerate(folds)]),
+        )
+
+    @property
+    def thresholds(self) -> list[np.ndarray] | None:
+        """For each seed, the threshold that applies to each prediction, if every fold chose one."""
+        if any(fold.threshold is None or fold.probabilities is None for fold in self.folds):
+            return None
+        return [np.array([fold.threshold for fold in run.folds])[self.sample.folds] for run in self.runs]
+
+    def __repr__(self) -> str:
+        spec, metric = self.spec, ranking_metric([self])
+        score = "undefined" if (value := self.metric(metric.name)) is None else f"{value:.3f}"
+        return (
+            f"<Row {self.name} on {spec.data.name}, {spec.protocol}, {len(self.runs)} seed(s), {metric.name} {score}>"
+        )
+
     def metric(self, name: str) -> float | None:
         """Returns a metric's mean over the seeds, or None if a run has no value for it."""
         values = [run.metrics[name] for run in self.runs]
@@ -80,7 +106,7 @@ class Row:
 
     @cached_property
     def accuracy(self) -> float:
-        """The accuracy over all test predictions, averaged over the seeds. Rows are ranked by it."""
+        """The accuracy over all test predictions, averaged over the seeds."""
         return self.metric("accuracy") or 0.0
 
     def fold_scores(self, name: str = "accuracy") -> np.ndarray:
@@ -108,9 +134,15 @@ _USUAL: tuple[Callable[[Row], bool], ...] = (
     lambda row: not row.spec.untuned,
     lambda row: row.spec.split_seed == 0,
     lambda row: not row.protocol.tests_unseen_classes,
+    lambda row: row.spec.protocol != EXTERNAL,
 )
 """Where a name fits several rows, it means the one that meets these conditions, taken in order."""
-_SUFFIXES = (lambda row: _UNTUNED if row.spec.untuned else "", lambda row: row.spec.budget, lambda row: row.id[:6])
+_SUFFIXES: tuple[Callable[[Row], str], ...] = (
+    lambda row: _UNTUNED if row.spec.untuned else "",
+    lambda row: row.spec.own_metric or "",
+    lambda row: row.spec.budget,
+    lambda row: row.id[:6],
+)
 """What is added to a name, in order, for as long as rows on the same folds share it."""
 
 
@@ -129,7 +161,9 @@ def groups_in(result: Result) -> int:
 
 def latest_data(results: Iterable[Result]) -> DataSpec:
     """Returns the dataset of these runs as the latest of them names and describes it."""
-    return max(results, key=lambda result: (result.spec.data.about is not None, finished_at(result))).spec.data
+    return max(
+        results, key=lambda run: (run.spec.protocol != EXTERNAL, bool(run.spec.data.about), _asked_at(run))
+    ).spec.data
 
 
 def dataset_names(results: Iterable[Result]) -> dict[str, str]:
@@ -157,8 +191,26 @@ def _recency(result: Result) -> tuple[object, ...]:
     """
     version = result.spec.method_version
     numbers = tuple(map(int, version.split("."))) if re.fullmatch(r"\d{1,6}(\.\d{1,6})?", version) else ()
-    asked_for = max(filter(None, (finished_at(result), result.requested)))
-    return result.spec.engine_version, numbers, asked_for, result.id
+    return result.spec.engine_version, numbers, _asked_at(result), result.id
+
+
+def _asked_at(result: Result) -> datetime:
+    return max(filter(None, (finished_at(result), result.requested)))
+
+
+def ranking_metric(rows: Sequence[Row], wanted: str | None = None) -> Metric:
+    """Returns the wanted metric, or else the last that a run of these rows asked for, or else the usual one."""
+    if wanted:
+        return metric_named(wanted)
+    if asking := [run for row in rows for run in row.runs if run.spec.own_metric]:
+        return METRICS[str(max(asking, key=_asked_at).spec.own_metric)]
+    widest = max(rows, key=lambda row: (row.spec.protocol != EXTERNAL, sum(len(f.labels) for f in row.runs[0].folds)))
+    return usual_metric(widest.sample.seeds[0].labels)
+
+
+def row_id_of(spec: Spec) -> str:
+    """Returns the id of the row that a run belongs to."""
+    return digest(spec.essence.model_dump(exclude_defaults=True, exclude=_NOT_OF_THE_ROW))
 
 
 def rows_of(results: Iterable[Result]) -> list[Row]:
@@ -169,8 +221,7 @@ def rows_of(results: Iterable[Result]) -> list[Row]:
     grouped: dict[str, list[Result]] = {}
     for result in sorted(results, key=_recency):
         if not result.missing:
-            row_id = digest(result.spec.essence.model_dump(exclude_defaults=True, exclude=_NOT_OF_THE_ROW))
-            grouped.setdefault(row_id, []).append(result)
+            grouped.setdefault(row_id_of(result.spec), []).append(result)
     rows = []
     for row_id, runs in grouped.items():
         in_order = sorted(runs, key=lambda run: (run.spec.seed, run.spec.attempt))
@@ -194,7 +245,7 @@ def by_reading(rows: Iterable[Row]) -> list[list[Row]]:
 def find_row(rows: Sequence[Row], name: str) -> Row:
     """Returns the one row that a name means. Raises BenchError if it fits none, or several.
 
-    A name is `method+aug` or `method`, narrowed by `@budget`, `@protocol`, `@untuned` or `@id`; or an id alone.
+    A name is an id, or `method+aug` or `method`, narrowed by `@budget`, `@protocol`, `@metric`, `@untuned` or `@id`.
     """
     return _only(_rows_named(rows, name), name)
 
@@ -203,7 +254,7 @@ def find_pair(rows: Sequence[Row], one: str, other: str) -> tuple[Row, Row]:
     """Returns the two rows that these names mean. Where a name fits rows of several readings, shared folds decide."""
     ones, others = _rows_named(rows, one), _rows_named(rows, other)
     shared = {row.split for row in ones} & {row.split for row in others}
-    if shared and len({row.spec.data.key for row in (*ones, *others)}) == 1:
+    if shared and len({row.spec.data.digest for row in (*ones, *others)}) == 1:
         ones, others = ([row for row in found if row.split in shared] for found in (ones, others))
     return _only(ones, one), _only(others, other)
 
@@ -213,7 +264,9 @@ def _rows_named(rows: Sequence[Row], name: str) -> list[Row]:
         return len(start) >= 4 and any(known.startswith(start) for known in (row.id, *(run.id for run in row.runs)))
 
     def is_marked(row: Row, word: str) -> bool:
-        return word in (row.spec.budget, row.spec.protocol) or (word == _UNTUNED and row.spec.untuned)
+        return word in (row.spec.budget, row.spec.protocol, row.spec.own_metric) or (
+            word == _UNTUNED and row.spec.untuned
+        )
 
     base, *qualifiers = name.split("@")
     qualified = [row for row in rows if all(is_marked(row, word) or has_id(row, word) for word in qualifiers)]
@@ -229,7 +282,7 @@ def _rows_named(rows: Sequence[Row], name: str) -> list[Row]:
 
 def _only(found: list[Row], name: str) -> Row:
     """Returns the one row of these that is of its dataset's best reading."""
-    if len({row.spec.data.key for row in found}) == 1:
+    if len({row.spec.data.digest for row in found}) == 1:
         found = by_reading(found)[0]
     if len(found) > 1:
         candidates = "".join(f"\n  {_full_name(row)}" for row in found)

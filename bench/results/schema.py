@@ -1,11 +1,14 @@
 """The result document: the one source of truth. docs/results.md describes it."""
 
 import functools
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, NonNegativeInt, model_validator
 
 from bench.hashing import digest
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMAT = 2
 """The newest format. It only adds fields to format 1, and a document that has none of them stays in that."""
@@ -36,6 +39,10 @@ class About(Document):
     """What `--label` gave."""
     patient: str | None = None
     """What `--patient` gave."""
+    positive: str | None = None
+    """The positive class, if `--positive` or the card named one."""
+    test_name: Word | None = None
+    """The name of the dataset that `--test` gave."""
     groups: NonNegativeInt
     patients: NonNegativeInt | None
     patients_from: str | None
@@ -103,6 +110,12 @@ class Spec(Document):
     train_share: float = 1.0
     skip_bad: bool = False
     group_copies: bool = True
+    own_metric: str | None = Field(default=None, exclude_if=lambda metric: metric is None)
+    """What `--metric` or the dataset's card gave."""
+    grades: list[str] | None = Field(default=None, exclude_if=lambda grades: grades is None)
+    """The classes in order, if the dataset's card gives one."""
+    imported: bool = Field(default=False, exclude_if=lambda imported: not imported)
+    """Whether its predictions were made elsewhere."""
     attempt: NonNegativeInt = Field(default=0, exclude_if=lambda attempt: attempt == 0)
     """Raised by `--force`, so that a run made again has its own id and the earlier one is kept."""
 
@@ -135,6 +148,7 @@ class Trial(Document):
     params: dict[str, Scalar]
     """The values of the tuned parameters only."""
     value: float | None
+    """The run's metric, negated if it is a loss, so that higher is better."""
     checks: list[float]
     """The scores that the pruner saw."""
     curves: Curves
@@ -174,6 +188,8 @@ class Fold(Document):
     probabilities: list[list[float]] | None
     predicted_inclusive: list[NonNegativeInt] | None = None
     """In the open world, the predictions with each query counted in its own class's mean."""
+    threshold: float | None = Field(default=None, exclude_if=lambda threshold: threshold is None)
+    """With two classes, the second one's probability above which inner validation says to predict it."""
 
     @model_validator(mode="after")
     def _one_entry_an_image(self) -> Self:
@@ -204,7 +220,27 @@ class Result(Document):
     """The metrics over all the test predictions of the folds that are here."""
     folds: list[Fold] = Field(min_length=1)
     requested: AwareDatetime | None = Field(default=None, exclude_if=lambda time: time is None)
-    """When it was asked for again, after another version of its code had taken its place in the ranking."""
+    """When it was asked for again: after other code had taken its place in the ranking, or with another description."""
+
+    def __repr__(self) -> str:
+        spec, done = self.spec, f"{len(self.folds)} of {len(self.spec.data.folds)} folds"
+        name = spec.own_metric or spec.metric
+        score = "undefined" if self.metrics.get(name) is None else f"{self.metrics[name]:.3f}"
+        return f"<Result {self.id}: {spec.name} on {spec.data.name}, {spec.protocol}, {done}, {name} {score}>"
+
+    __str__ = __repr__
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Returns a line for each test prediction, with the image's id, fold, group, label and probabilities."""
+        import pandas as pd
+
+        frames, classes = [], self.classes
+        for fold in self.folds:
+            labels, predicted = ([classes[at] for at in column] for column in (fold.labels, fold.predicted))
+            columns = {"image": fold.images, "fold": fold.fold, "group": fold.groups, "label": labels}
+            chances = pd.DataFrame(fold.probabilities or [], columns=[f"p({name})" for name in classes])
+            frames.append(pd.DataFrame(columns | {"predicted": predicted}).join(chances))
+        return pd.concat(frames, ignore_index=True)
 
     @property
     def missing(self) -> list[int]:

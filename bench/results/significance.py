@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import stdtr, stdtrit
+
+from bench.results.intervals import Interval
 
 _ZERO = 1e-9
 """Scores are stored to ten decimals, so smaller differences are rounding."""
@@ -17,6 +19,31 @@ class Test(NamedTuple):
     p: float
 
 
+class Estimate(NamedTuple):
+    """A difference with its standard error, from which both its test and its interval follow, so that they agree."""
+
+    difference: float
+    error: float
+    freedom: float = np.inf
+    correction: float = 0.0
+    """For continuity: how much of the difference is put down to its moving in steps."""
+
+    @property
+    def test(self) -> Test:
+        """The test of whether the difference is zero."""
+        beyond = max(abs(self.difference) - self.correction, 0)
+        if self.error < _ZERO:
+            return Test(None, float(beyond < _ZERO))
+        t = float(np.copysign(beyond / self.error, self.difference))
+        return Test(t, t_to_p(t, self.freedom))
+
+    @property
+    def interval(self) -> Interval:
+        """The differences that the test would not reject at the 5% level."""
+        reach = float(stdtrit(self.freedom, 0.975)) * self.error + self.correction
+        return Interval(self.difference - reach, self.difference + reach)
+
+
 class Posterior(NamedTuple):
     """The probabilities that the first row is worse than, equivalent to, or better than the second."""
 
@@ -25,7 +52,7 @@ class Posterior(NamedTuple):
     better: float
 
 
-def t_to_p(t: float, freedom: int) -> float:
+def t_to_p(t: float, freedom: float) -> float:
     """Returns the two-sided p-value of Student's t with these degrees of freedom."""
     return float(2 * stdtr(freedom, -abs(t)))
 
@@ -47,6 +74,44 @@ def sign_flip_test(differences: np.ndarray) -> Test:
         transform *= ((1 + np.exp(angles * size)) / 2) ** count
     tail = np.fft.irfft(transform, total + 1)[: fewer + 1].sum()
     return Test(fewer, float(np.clip(2 * tail, 0, 1).round(12)))
+
+
+def corrected_estimate(
+    difference: float, between_folds: float, between_groups: float, folds: int, parts: int, groups: int
+) -> Estimate:
+    """Returns a cross-validated difference with Nadeau and Bengio's correction, and a floor under its variance.
+
+    `between_folds` is the variance of one fold's difference, and `between_groups` that of the whole difference over
+    resampled groups. Each of the `folds` tests one of `parts` equal parts. docs/statistics.md has the simulation from
+    which the degrees of freedom were chosen.
+    """
+    floor = parts * between_groups
+    variance = max(between_folds, floor)
+    # The floor is well known. Only what exceeds it is estimated from the few folds, and costs degrees of freedom.
+    excess = 1 - floor / variance if variance else 0.0
+    freedom = min((folds - 1) / max(excess, 0.01) ** 4, max(groups - 1, 1))
+    if folds == 2:  # two folds may agree by luck, however unstable the training
+        freedom = min(freedom, 4)
+    return Estimate(difference, float(np.sqrt(variance * (1 / folds + 1 / (parts - 1)))), freedom)
+
+
+def delong_estimate(positive: np.ndarray, one: np.ndarray, other: np.ndarray) -> Estimate:
+    """Returns the difference between two AUCs on the same independent images, by DeLong et al. (1988)."""
+
+    def placements(scores: np.ndarray, among: np.ndarray) -> np.ndarray:
+        ordered = np.sort(among)
+        return (ordered.searchsorted(scores, "left") + ordered.searchsorted(scores, "right")) / (2 * len(among))
+
+    sides = [
+        placements(one[side], one[~side]) - placements(other[side], other[~side]) for side in (positive, ~positive)
+    ]
+    return Estimate(float(sides[0].mean()), float(np.sqrt(sum(side.var(ddof=1) / len(side) for side in sides))))
+
+
+def unpaired_estimate(one: float, other: float, images: int) -> Estimate:
+    """Returns the difference between two accuracies on separate samples of this size, by Agresti and Caffo (2000)."""
+    shares = (np.array([one, other]) * images + 1) / (images + 2)
+    return Estimate(float(shares[0] - shares[1]), float(np.sqrt((shares * (1 - shares)).sum() / (images + 2))))
 
 
 def corrected_t_test(differences: np.ndarray) -> Test | None:

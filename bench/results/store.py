@@ -55,5 +55,10 @@ class Store:
                 write_atomically(self.path(result.id), self._last_written[0])
         return merged, len(merged.folds) - (len(known.folds) if known else 0)
 
+    def remove(self, run_id: str) -> None:
+        """Deletes a run's file."""
+        with self._workspace.lock("results"):
+            self.path(run_id).unlink(missing_ok=True)
+
     def _paths(self) -> list[Path]:
         return sorted(self.folder.glob("[!.]*.json"))

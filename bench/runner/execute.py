@@ -14,7 +14,7 @@ from bench.runner.locks import claimed
 from bench.runner.method_names import offer_name
 from bench.runner.plan import Plan
 from bench.runner.progress import ProgressDisplay
-from bench.runner.versions import rank_again
+from bench.runner.versions import describe_again, rank_again
 
 
 def missing_folds(plan: Plan) -> list[int]:
@@ -35,7 +35,7 @@ def execute(plan: Plan, listener: Emit) -> Result:
             say("Already finished.")
     result = Store(plan.workspace).get(plan.spec.id)
     assert result is not None
-    return rank_again(plan.workspace, result)
+    return rank_again(plan.workspace, describe_again(plan.workspace, result, plan.spec))
 
 
 def _run(plan: Plan, folds: list[int], listener: Emit) -> None:
@@ -53,7 +53,7 @@ def _run(plan: Plan, folds: list[int], listener: Emit) -> None:
         shared_seconds = _compute_features(plan, schedule.devices[0]) / len(folds)
     job = Job.of(plan, schedule.threads, shared_seconds)
     scratches, store = {fold: plan.workspace.scratch(spec.id, fold) for fold in folds}, Store(plan.workspace)
-    with ProgressDisplay(folds, spec.trials) as display:
+    with ProgressDisplay(folds, spec) as display:
 
         def emit(event: Event) -> None:
             if isinstance(event, Finished):

@@ -19,12 +19,13 @@ from bench.methods.lookup import create_method
 from bench.methods.own.code import imported
 from bench.methods.own.version import check_declared_files
 from bench.methods.registry import MethodInfo
-from bench.results.metrics import PROBABILITY_DECIMALS, Predictions, summarise
+from bench.results.document import fold_of
+from bench.results.metrics import PROBABILITY_DECIMALS, Predictions
 from bench.results.schema import Fold, Spec
 from bench.runner.events import Emit, Point, Started, TrialEnded, fold_name
 from bench.runner.plan import Plan
 from bench.runner.provenance import provenance
-from bench.tuning.selection import Fitted, NoTrialFinishedError, tune_and_fit
+from bench.tuning.selection import Fitted, NoTrialFinishedError, choose_threshold, tune_and_fit
 from bench.tuning.space import Space
 
 
@@ -101,24 +102,26 @@ def run_fold(job: Job, fold: int, device: str, scratch: Path, emit: Emit) -> Fol
     train, test = job.training_part(fold), job.data.take(job.splits[fold][1])
     with job.running(fold, device, scratch) as (method, context):
         fitted = job.fit(method, train, fold, context, emit)
+        threshold = None
+        if not protocol_named(job.spec.protocol).tests_unseen_classes:
+            with torch.random.fork_rng(devices=[]):  # so that the predictions do not depend on it
+                threshold = choose_threshold(method, fitted, train, context, job.inner_seed(fold))
         fit_seconds, started = round(fitted.recorder.seconds + job.shared_seconds, 3), time.perf_counter()
         predicted, scores, inclusive = protocol_named(job.spec.protocol).evaluate(fitted.model, test)
+        predict_seconds = round(time.perf_counter() - started, 3)
     probabilities = None if scores is None else scores.round(PROBABILITY_DECIMALS)
-    return Fold(
-        fold=fold,
+    return fold_of(
+        fold,
+        test,
+        Predictions(test.labels, predicted, probabilities, test.n_classes, test.grades),
+        provenance(job.spec, device, job.threads, fitted.params.get("precision")),
         params=fitted.params,
         trials=fitted.trials,
         curves=fitted.recorder.curves,
-        metrics=summarise(Predictions(test.labels, predicted, probabilities, test.n_classes)),
         train_images=len(train),
         fit_seconds=fit_seconds,
-        predict_seconds=round(time.perf_counter() - started, 3),
-        provenance=provenance(job.spec, device, job.threads, fitted.params.get("precision")),
-        images=list(test.images.ids),
-        groups=test.groups.tolist(),
-        labels=test.labels.tolist(),
-        predicted=predicted.tolist(),
-        probabilities=None if probabilities is None else probabilities.tolist(),
+        predict_seconds=predict_seconds,
+        threshold=threshold,
         predicted_inclusive=None if inclusive is None else inclusive.tolist(),
     )
 

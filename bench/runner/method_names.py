@@ -3,8 +3,10 @@
 import json
 import os
 from pathlib import Path
+from typing import Any
 
 from bench.files import write_atomically
+from bench.methods.own.objects import file_of, source_of
 from bench.workspace import Workspace
 
 _RECORD = "method-files.json"
@@ -37,6 +39,15 @@ def offer_name(workspace: Workspace, name: str, file: Path) -> bool:
         relative = {name: os.path.relpath(path, workspace.folder) for name, path in known.items()}
         write_atomically(workspace.folder / _RECORD, json.dumps(relative, indent=1))
     return True
+
+
+def method_of(workspace: Workspace, target: Any) -> str:
+    """Returns the value of `--method` for a class or function. One that has no file of its own is written to one."""
+    if not (file := file_of(target)):
+        file = workspace.folder / "methods" / f"{target.__name__}.py"
+        write_atomically(file, source_of(target))
+        offer_name(workspace, file.name, file)
+    return f"{file}:{target.__name__}"
 
 
 def _known_files(workspace: Workspace) -> dict[str, Path]:

@@ -3,23 +3,20 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bench.data.cards import ShippedCard
-from bench.data.dataset import Dataset, assemble
-from bench.data.decoding import DECODING_VERSION
-from bench.data.protocols import protocol_named
+from bench.data.dataset import Dataset
 from bench.data.scan import Scanner, scan
-from bench.data.sources.lookup import chosen_source
 from bench.data.splits import Split
 from bench.engine import ENGINE_VERSION, fastpaths
 from bench.engine.backbones.weights import Weights, parse_weights
 from bench.errors import BenchError
 from bench.files import user_path
-from bench.hashing import digest
 from bench.methods.base import Context
 from bench.methods.lookup import create_method, find_method
 from bench.methods.own.code import imported
 from bench.methods.registry import MethodInfo
-from bench.results.schema import About, Budget, DataSpec, Spec, fold_digest
+from bench.results.metrics import usual_metric
+from bench.results.schema import Budget, Spec
+from bench.runner.division import divide, protocol_of
 from bench.runner.method_names import name_of_file
 from bench.runner.request import Request
 from bench.runner.versions import latest_attempt, method_version
@@ -54,7 +51,7 @@ class Plan:
 
 def make_plan(workspace: Workspace, request: Request, scanner: Scanner = scan) -> Plan:
     """Returns the plan of a request, or raises if the request is at fault. Nothing is trained."""
-    info, protocol = _named_method(workspace, request.method), protocol_named(request.protocol)
+    info, protocol = _named_method(workspace, request.method), protocol_of(request)
     aug = request.aug or info.augs[0]
     if aug not in info.augs:
         raise BenchError(f"{info.name} does not take --aug {aug}. Choose from: {', '.join(info.augs)}.")
@@ -77,14 +74,10 @@ def make_plan(workspace: Workspace, request: Request, scanner: Scanner = scan) -
     space = replace(space if trials else space.untuned(), trials=trials)
     info = replace(info, version=method_version(info, space, aug))
 
-    dataset = assemble(
-        scanner(chosen_source(request.data, request.label, request.patient), _largest_side(space), workspace.cache),
-        min_groups=protocol.min_groups,
-        keep_split=protocol.keeps_given_split,
-        group_copies=not request.ignore_copies,
-        skip_bad=request.skip_bad,
-    )
-    splits = protocol.folds(dataset, request.split_seed)
+    division = divide(request, _largest_side(space), workspace.cache, scanner)
+    dataset, splits = division.dataset, division.splits
+    trained_on = dataset.labelled.labels[~dataset.held_out] if request.test else dataset.labelled.labels
+    space = replace(space, metric=division.own_metric or space.metric or usual_metric(trained_on).name)
     folds = list(range(len(splits))) if request.folds is None else sorted(set(request.folds))
     if not folds or folds[0] < 0 or folds[-1] >= len(splits):
         raise BenchError(f"--folds takes numbers from 0 to {len(splits) - 1} under {protocol.name}.")
@@ -98,7 +91,9 @@ def make_plan(workspace: Workspace, request: Request, scanner: Scanner = scan) -
         trials=trials,
         metric=space.metric,
         space=space.dump(),
-        data=_data_spec(dataset, splits),
+        data=division.spec,
+        own_metric=division.own_metric,
+        grades=division.grades,
         engine_version=ENGINE_VERSION,
         method_version=info.version,
         fixed=fixed,
@@ -158,37 +153,3 @@ def _largest_side(space: Space) -> int:
     if len(whole) < len(sizes):
         raise BenchError("image_size must be a whole number of pixels, at most 2048.")
     return max(whole)
-
-
-def _data_spec(dataset: Dataset, splits: list[Split]) -> DataSpec:
-    data = dataset.labelled
-    if not all(len(test) and len(set(data.labels[train])) > 1 for train, test in splits):
-        raise BenchError(
-            "The patients are too few, or span too many classes, to fill these folds. Use fewer: --protocol cv3."
-        )
-    return DataSpec(
-        name=dataset.name,
-        digest=dataset.digest,
-        images=len(data),
-        classes=digest(dataset.classes),
-        grouping=digest(data.groups.tolist()),
-        folds=[
-            fold_digest([data.images.ids[i] for i in test], data.labels[test].tolist(), data.groups[test].tolist())
-            for _, test in splits
-        ],
-        decoding=1 if all(picture.is_as_stored for picture in dataset.pictures) else DECODING_VERSION,
-        about=_about(dataset),
-    )
-
-
-def _about(dataset: Dataset) -> About:
-    source, card = dataset.scan.source, dataset.scan.card
-    return About(
-        key=dataset.key,
-        credit="" if isinstance(card, ShippedCard) else card.credit,
-        label=source.label,
-        patient=source.patient,
-        shortcuts={one.clue: round(one.balanced_accuracy, 3) for one in dataset.shortcuts if one.predicts},
-        chance=round(1 / len(dataset.classes), 3),
-        **vars(dataset.grouping),
-    )

@@ -15,6 +15,7 @@ from bench.errors import BenchError, explain
 from bench.memory import usable_memory
 from bench.methods.base import Cost, Method
 from bench.methods.lookup import create_method
+from bench.methods.majority import Majority
 from bench.methods.own.code import imported
 from bench.runner.job import Job
 from bench.runner.plan import Plan
@@ -70,7 +71,7 @@ def preflight(plan: Plan, remaining: int) -> Schedule:
 
 def _check(plan: Plan, method: Method) -> None:
     spec = plan.spec
-    if protocol_named(spec.protocol).tests_unseen_classes and not method.embeds:
+    if protocol_named(spec.protocol).tests_unseen_classes and not (method.embeds or isinstance(method, Majority)):
         raise BenchError(f"{spec.protocol} classifies by embeddings, and {spec.method} has none. Use --protocol cv10.")
     for params in plan.space.extremes():
         try:
@@ -127,6 +128,7 @@ def _cost_a_fold(plan: Plan, method: Method, device: str) -> Cost:
     context = replace(plan.context, device=device)
     costs = [method.cost(params, images, context) for params in plan.space.extremes()]
     trial = method.cost(plan.space.defaults, images, replace(context, trial=True))
-    fits = plan.space.trials * _UNPRUNED * (0.75 if method.inner_split == "holdout" else 2)
+    trials = plan.space.trials * _UNPRUNED or int(len(plan.dataset.classes) == 2)  # a threshold needs one
+    fits = trials * (0.75 if method.inner_split == "holdout" else 2)
     # On a GPU only the defaults must fit, since a trial that runs out of memory there fails alone.
     return replace(costs[0], seconds=costs[0].seconds + trial.seconds * fits, memory=max(c.memory for c in costs))

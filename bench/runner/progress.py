@@ -7,6 +7,9 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from bench.console import console, duration, say
 from bench.results.data_phrases import data_sentences
+from bench.results.metrics import METRICS
+from bench.results.number_phrases import score_text
+from bench.results.schema import Spec
 from bench.runner.events import Event, Finished, Point, TrialEnded, fold_name
 from bench.runner.plan import Plan
 
@@ -17,7 +20,7 @@ _WORTH_A_LINE = 10.0
 def describe_plan(plan: Plan) -> str:
     """Returns the lines that say what is about to run, and on what."""
     spec = plan.spec
-    tuning = f"{spec.trials} trials a fold" if spec.trials else "no tuning"
+    tuning = f"{spec.trials} trials a fold, by {METRICS[spec.metric].title}" if spec.trials else "no tuning"
     share = f", {spec.train_share:.0%} of the training images" if spec.train_share < 1 else ""
     return (
         f"{spec.name} on {spec.data.name} ({len(plan.dataset.classes)} classes): "
@@ -29,8 +32,8 @@ def describe_plan(plan: Plan) -> str:
 class ProgressDisplay:
     """Listens to a run's events, and shows a bar on a terminal and a line for each fold."""
 
-    def __init__(self, folds: list[int], trials: int) -> None:
-        self._trials, self._fits = trials, dict.fromkeys(folds, 0)
+    def __init__(self, folds: list[int], spec: Spec) -> None:
+        self._trials, self._metric, self._fits = spec.trials, METRICS[spec.metric], dict.fromkeys(folds, 0)
         columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TimeRemainingColumn())
         self._bar = Progress(
             *columns,
@@ -40,7 +43,7 @@ class ProgressDisplay:
             disable=not console.is_terminal,
             speed_estimate_period=24 * 3600,
         )
-        self._task = self._bar.add_task("starting", total=len(folds) * (trials + 1))
+        self._task = self._bar.add_task("starting", total=len(folds) * (spec.trials + 1))
 
     def __enter__(self) -> Self:
         self._bar.start()
@@ -58,12 +61,16 @@ class ProgressDisplay:
                 self._bar.update(self._task, description=f"{fold_name(fold)}, {fit}, {stage} epoch {epoch}")
             case TrialEnded(fold, trial):
                 self._fits[fold] = max(self._fits[fold], trial.number + 1)
-                outcome = trial.error or f"{trial.value:.1%} inner"
+                outcome = trial.error or f"{self._score(self._metric.sign * (trial.value or 0))} inner"
                 line = f"{fold_name(fold)}, trial {trial.number}: {trial.state}, {outcome}"
                 self._bar.update(self._task, description=line)
                 if trial.state == "failed" or (trial.seconds > _WORTH_A_LINE and not console.is_terminal):
                     say(f"  {line}")
             case Finished(fold, result):
                 self._fits[fold] = self._trials + 1
-                say(f"{fold_name(fold)}: accuracy {result.metrics['accuracy']:.1%}, {duration(result.seconds)}")
+                score = self._score(result.metrics[self._metric.name])
+                say(f"{fold_name(fold)}: {self._metric.title} {score}, {duration(result.seconds)}")
         self._bar.update(self._task, completed=sum(self._fits.values()))
+
+    def _score(self, value: float | None) -> str:
+        return score_text(value, self._metric, "%")

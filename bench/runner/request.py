@@ -41,6 +41,9 @@ class Request:
     force: bool = False
     label: str | None = None
     patient: str | None = None
+    test: str | Path | None = None
+    metric: str | None = None
+    positive: str | None = None
 
 
 SHIPPED = {path.stem: path for path in sorted((Path(__file__).parents[1] / "suites").glob("*.yaml"))}

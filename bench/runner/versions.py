@@ -63,5 +63,13 @@ def rank_again(workspace: Workspace, result: Result) -> Result:
     return store.add(requested)[0]
 
 
+def describe_again(workspace: Workspace, result: Result, spec: Spec) -> Result:
+    """Stores the positive class of a run that is asked for again with another. That changes no prediction."""
+    wanted, stored = spec.data.about, result.spec.data.about
+    if not (wanted and wanted.positive) or (stored and stored.positive == wanted.positive):
+        return result
+    return Store(workspace).add(assemble_result(spec, result.classes, result.folds, datetime.now(UTC)))[0]
+
+
 def _is_ranked(result: Result, runs: list[Result]) -> bool:
     return any(run.id == result.id for row in rows_of(runs) for run in row.runs)

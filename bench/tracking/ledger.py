@@ -28,6 +28,10 @@ class Ledger:
         """Records that this result is logged."""
         write_atomically(self._folder / result.id, _state(result))
 
+    def forget(self, run_id: str) -> None:
+        """Drops the record of a run that was removed."""
+        (self._folder / run_id).unlink(missing_ok=True)
+
     def owed(self) -> list[str]:
         """Returns the ids of the runs that have something to log."""
         return [path.name for path in sorted(self._folder.glob("[!.]*")) if path.read_text() == _OWED]

@@ -51,6 +51,16 @@ def stored_result(client: MlflowClient, parent: Run) -> Result | None:
         return parse_result(path.read_bytes(), f"MLflow run {parent.info.run_id}")
 
 
+def delete_runs(workspace: Workspace, ids: list[str]) -> None:
+    """Deletes the runs of these results. MLflow keeps them in its bin, so they give up their ids to any later runs."""
+    client = connect(workspace)
+    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+    for result_id in ids:
+        for run in list(search_all(client, experiments, f"tags.`{ID_TAG}` = '{result_id}'")):
+            client.set_tag(run.info.run_id, ID_TAG, f"removed {result_id}")
+            client.delete_run(run.info.run_id)
+
+
 class Mirror:
     """The MLflow runs of one spec, which are created when they are first needed."""
 

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from bench.console import say
+from bench.errors import BenchError
 from bench.pool import prefetch
 from bench.results.schema import Result, Spec
 from bench.results.store import Store
 from bench.runner.events import Event, Finished, Point, Started, TrialEnded
+from bench.tracking.database import database
 from bench.tracking.ledger import Ledger
 from bench.workspace import Workspace
 
@@ -45,6 +47,19 @@ def log_results(workspace: Workspace, results: Iterable[Result], *, interrupted:
                         ledger.settle(result)
     except Exception as error:  # whatever is wrong with MLflow, the results are stored
         say(f"Not logged to MLflow yet ({_reason(error)}). The results are safe, and the next run or import logs them.")
+
+
+def remove_results(workspace: Workspace, results: list[Result]) -> None:
+    """Deletes these results' runs from MLflow. Raises BenchError if it does not answer, as they would come back."""
+    if workspace.tracking_server or database(workspace).exists():
+        from bench.tracking.mirror import delete_runs
+
+        try:
+            delete_runs(workspace, [result.id for result in results])
+        except Exception as error:
+            raise BenchError(f"MLflow is not answering ({_reason(error)}), so nothing was removed.") from error
+    for result in results:
+        Ledger(workspace).forget(result.id)
 
 
 class LiveTracker:

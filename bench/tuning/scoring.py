@@ -11,7 +11,7 @@ from bench.data.splits import Split, hold_out, k_fold
 from bench.engine.devices import free_unused_memory
 from bench.errors import BenchError, is_out_of_memory
 from bench.methods.base import Context, FinishedTrial, Method, Model, PrunedError
-from bench.results.metrics import Predictions, summarise
+from bench.results.metrics import METRICS, Predictions
 from bench.results.schema import Curves, Scalar, Trial, best_of
 from bench.tuning.space import Space
 from bench.tuning.study import Check
@@ -64,7 +64,8 @@ class InnerValidation:
         self.method, self.space, self.context, self.on_point = method, space, context, on_point
         self.train, self.splits = train, splits
         self._held_out_scores: dict[int, list[np.ndarray]] = {}
-        """By trial, for each split. They are kept only for a method that builds its final model from its trials."""
+        """By trial, for each split. They are kept only for a threshold, or for a model built from its trials."""
+        self._metric = METRICS[space.metric or "accuracy"]
 
     def __call__(self, number: int, params: dict[str, Scalar], check: Check) -> Trial:
         recorder, checks = Recorder(number, self.on_point), []
@@ -100,7 +101,9 @@ class InnerValidation:
         best, first = best_of(trials), trials[0]
         if self.method.cautious and best and best.value is not None and first.value is not None:
             images = sum(len(scored) for _, scored in self.splits)
-            if best.value - first.value <= np.sqrt(first.value * (1 - first.value) / images):
+            # An image's score deviates as a coin's does, or for a loss by about its mean.
+            deviation = np.sqrt(first.value * (1 - first.value)) if first.value >= 0 else -first.value
+            if best.value - first.value <= deviation / np.sqrt(images):
                 return first
         return best
 
@@ -128,8 +131,11 @@ class InnerValidation:
         self, number: int, split: Split, params: dict[str, Scalar], recorder: Recorder, judge: Callable[[float], None]
     ) -> float:
         def metric(scores: np.ndarray) -> float:
-            predictions = Predictions(self.train.labels[split[1]], scores.argmax(axis=1), None, self.train.n_classes)
-            return summarise(predictions)[self.space.metric] or 0.0
+            train = self.train
+            predictions = Predictions(
+                train.labels[split[1]], scores.argmax(axis=1), scores, train.n_classes, train.grades
+            )
+            return round(self._metric.sign * float(np.nan_to_num(self._metric.of(predictions))), 10)
 
         def report(stage: str, epoch: int, values: Mapping[str, float], watched: np.ndarray | None) -> None:
             if watched is None:
@@ -139,7 +145,9 @@ class InnerValidation:
                 judge(metric(watched))
 
         model = self._fit(split, params, replace(self.context, report=report, charge=recorder.charge))
+        if self._metric.needs_probabilities and not model.gives_probabilities:
+            raise BenchError(f"This method gives no probabilities, so it has no {self._metric.title}. Change --metric.")
         scores = self._predict(model, split)
-        if type(self.method).final_model is not Method.final_model:
+        if self.train.n_classes == 2 or type(self.method).final_model is not Method.final_model:
             self._held_out_scores.setdefault(number, []).append(scores)
         return metric(scores)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from bench.data.images import Labelled
 from bench.errors import BenchError
-from bench.methods.base import Context, Method, Model
+from bench.methods.base import Context, FinishedTrial, Method, Model
+from bench.results.performance import youden_threshold
 from bench.results.schema import Scalar, Trial
 from bench.tuning.scoring import InnerValidation, OnPoint, Recorder, inner_splits
 from bench.tuning.space import Space
@@ -25,6 +26,8 @@ class Fitted:
     trials: list[Trial]
     recorder: Recorder
     """The final fit's curves and time."""
+    chosen: FinishedTrial | None
+    """The trial whose parameters won, if anything was tuned."""
 
 
 def tune_and_fit(
@@ -40,7 +43,7 @@ def tune_and_fit(
 
     `context.seed` seeds the search and the fits. With `context.scratch`, an interrupted search carries on.
     """
-    trials, finished, params = [], [], space.defaults
+    trials, finished, params, chosen = [], [], space.defaults, None
     if space.trials:
         objective = InnerValidation(method, space, train, inner_splits(method, train, split_seed), context, on_point)
         journal = context.scratch and context.scratch / "trials.json"
@@ -49,9 +52,31 @@ def tune_and_fit(
             if journal:
                 journal.unlink()  # they may succeed on another device
             raise NoTrialFinishedError(trials[0].error)
-        params |= best.params
+        params, chosen = params | best.params, objective.finished(best)
         finished = [objective.finished(trial) for trial in trials if trial.state == "complete"]
         context.memo.clear()  # it is all of the inner splits
     recorder = Recorder(None, on_point)
     context = replace(context, report=recorder.record, charge=recorder.charge)
-    return Fitted(method.final_model(train, params, finished, context), params, trials, recorder)
+    return Fitted(method.final_model(train, params, finished, context), params, trials, recorder, chosen)
+
+
+def choose_threshold(
+    method: Method, fitted: Fitted, train: Labelled, context: Context, split_seed: object = 0
+) -> float | None:
+    """Returns the probability above which to predict the second of two classes, by inner validation, if it can.
+
+    The winning trial has the held-out scores. Without tuning, the inner splits are fitted for them now.
+    """
+    if train.n_classes != 2 or not fitted.model.gives_probabilities:
+        return None
+    chosen = fitted.chosen
+    if chosen is None:
+        try:
+            splits = inner_splits(method, train, split_seed)
+        except BenchError:  # too few images, which must not fail a run that needs no tuning
+            return None
+        validation = InnerValidation(method, Space(dict(fitted.params)), train, splits, context, lambda *point: None)
+        chosen = validation.finished(
+            Trial(number=0, state="complete", params={}, value=0, checks=[], curves={}, seconds=0)
+        )
+    return youden_threshold(train.labels[chosen.held_out], chosen.held_out_scores()[:, 1])

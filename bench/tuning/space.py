@@ -8,7 +8,6 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, model_validator
 
 from bench.errors import BenchError, explain, unknown
-from bench.results.metrics import TuningMetric
 from bench.results.schema import Scalar
 
 
@@ -63,7 +62,8 @@ class Space:
     params: dict[str, Parameter]
     """In the order in which they are sampled."""
     trials: int = 0
-    metric: TuningMetric = "accuracy"
+    metric: str = ""
+    """It is empty if the dataset is to decide."""
 
     @property
     def defaults(self) -> dict[str, Scalar]:

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, NonNegativeInt, ValidationError
+from pydantic import AfterValidator, BaseModel, NonNegativeInt, ValidationError
 
 from bench.engine.backbones.weights import PRETRAINED
 from bench.errors import BenchError, explain
 from bench.files import user_path
-from bench.results.metrics import TuningMetric
+from bench.results.metrics import metric_named
 from bench.results.schema import Budget
 from bench.tuning.space import Space, parse_parameter
 from bench.yaml_files import read_yaml
@@ -24,7 +24,7 @@ _Source = Path | dict[str, Any]
 
 class _Section(BaseModel, extra="forbid"):
     trials: NonNegativeInt | None = None
-    metric: TuningMetric | None = None
+    metric: Annotated[str, AfterValidator(lambda name: metric_named(name).name)] | None = None
     params: dict[str, Any] = {}
 
 

@@ -9,7 +9,7 @@ from sklearn.neighbors import NearestCentroid
 import bench
 from bench.methods.majority import Majority, _Shares
 from bench.models.reference_set import ReferenceSet
-from bench.models.temperature import fit_temperature, softened
+from bench.results.temperature import fit_temperature, softened
 from helpers import BRIEF_RUN
 
 

@@ -7,9 +7,9 @@ from scipy import stats
 
 import bench
 from bench import BenchError
-from bench.results.bootstrap import accuracy_interval, class_mean_intervals, difference_interval, fold_mean_interval
 from bench.results.comparison import adjusted_p, compare_rows
 from bench.results.document import assemble_result
+from bench.results.intervals import accuracy_interval, class_mean_intervals, difference_interval, fold_mean_interval
 from bench.results.metrics import Predictions, summarise
 from bench.results.rows import find_row, rows_of
 from helpers import cli, made_up_result, store

@@ -27,6 +27,10 @@ class Card(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
     include: Texts | None = None
     exclude: Texts | None = None
     missing: Texts | None = None
+    site: str | None = None
+    positive: str | None = None
+    grades: Texts | None = None
+    metric: str | None = None
 
 
 class Download(BaseModel, frozen=True, extra="forbid"):

@@ -1,6 +1,5 @@
 """A dataset in one `.npz` file, as MedMNIST ships them."""
 
-import io
 import zipfile
 from functools import partial
 from pathlib import Path
@@ -9,6 +8,7 @@ import numpy as np
 
 from bench.data.limits import check_count
 from bench.data.sources.entries import Entry, Listing, plain_number, tidy
+from bench.data.sources.in_memory import as_file
 from bench.data.sources.layout import split_named
 from bench.errors import BenchError
 from bench.memory import usable_memory
@@ -43,12 +43,6 @@ def _entries(prefix: str, images: np.ndarray, labels: list[str]) -> list[Entry]:
     if len(images) != len(labels):
         raise ValueError(f"it has {len(images)} {prefix}images, but {len(labels)} {prefix}labels")
     return [
-        Entry(f"{prefix}images/{number}", partial(_as_file, image), label, split_named(prefix))
+        Entry(f"{prefix}images/{number}", partial(as_file, image), label, split_named(prefix))
         for number, (image, label) in enumerate(zip(images, labels, strict=True))
     ]
-
-
-def _as_file(image: np.ndarray) -> bytes:
-    file = io.BytesIO()
-    np.save(file, np.ascontiguousarray(image))
-    return file.getvalue()

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -45,6 +45,8 @@ class Entry:
     """Its row of the table, by header."""
     folders: tuple[str, ...] = ()
     """The folders that it lies in, but for those that name its class or split, or that wrap the dataset."""
+    patient: str | None = None
+    """Set for images to predict, whose intervals must allow for it."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,14 @@ def find_column(headers: Iterable[str], name: str, option: str) -> str:
     if len(found) != 1:
         raise unknown(f"column for {option}", name, headers)
     return found[0]
+
+
+def cells_under(entries: Sequence[Entry], name: str) -> list[str]:
+    """Returns each entry's cell in the column that `--by` names, with a word for a missing one."""
+    if not all(entry.cells for entry in entries):
+        raise BenchError("--by names a column, so the images must come from a table.")
+    cells = (tidy(entry.cells[find_column(entry.cells, name, "--by")]) for entry in entries)
+    return [f"{name} {'missing' if cell.casefold() in MISSING else plain_number(cell)}" for cell in cells]
 
 
 def bare(header: str) -> str:

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 from bench.data.cards import Card, card_of_source, read_card, shipped_cards
 from bench.data.limits import check_count
@@ -12,6 +13,7 @@ from bench.data.sources.arrays import list_arrays
 from bench.data.sources.download import archive
 from bench.data.sources.entries import Entry, Listing, UnclearError
 from bench.data.sources.folders import files_in, pictures_among
+from bench.data.sources.in_memory import as_path
 from bench.data.sources.layout import list_tree, without_unlabelled_splits
 from bench.data.sources.manifest import list_manifest, without_missing_labels
 from bench.data.sources.masks import find_masks
@@ -37,9 +39,9 @@ class Source:
         return self.data
 
 
-def chosen_source(data: str | Path | None, label: str | None = None, patient: str | None = None) -> Source:
+def chosen_source(data: Any, label: str | None = None, patient: str | None = None) -> Source:
     """Returns the source to use: `data` if it is given, or else BENCH_DATA, or else the default dataset."""
-    return Source(str(data or os.environ.get("BENCH_DATA") or shipped_cards()[0].source), label, patient)
+    return Source(str(as_path(data) or os.environ.get("BENCH_DATA") or shipped_cards()[0].source), label, patient)
 
 
 def card_for(source: Source) -> Card:

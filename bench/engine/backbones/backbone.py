@@ -69,7 +69,9 @@ def positions(maps: Tensor, channels_last: bool) -> Tensor:
     return maps.reshape(len(maps), -1, maps.shape[-1])
 
 
-class _Normalise(nn.Module):
+class Normalise(nn.Module):
+    """Takes grey or RGB pixels from 0 to 1 to three normalised channels."""
+
     mean: Tensor
     deviation: Tensor
 
@@ -79,6 +81,7 @@ class _Normalise(nn.Module):
         self.register_buffer("deviation", torch.tensor(deviation).view(1, 3, 1, 1), persistent=False)
 
     def forward(self, pixels: Tensor) -> Tensor:
+        """Returns the normalised pixels, in the layout that their device trains in."""
         return ((pixels - self.mean) / self.deviation).contiguous(memory_format=memory_format(pixels.device))
 
 
@@ -106,7 +109,7 @@ def _load(backbone: Backbone, cache: CacheFolders | None, fast_paths: frozenset[
     options = {"global_pool": "max"} if backbone.max_pool else {}
     model = create_model(backbone.weights, backbone.image_size, options, cache).eval()
     config = model.pretrained_cfg
-    first = _Normalise(config["mean"], config["std"]) if backbone.normalise else _Normalise((0.0,) * 3, (1.0,) * 3)
+    first = Normalise(config["mean"], config["std"]) if backbone.normalise else Normalise((0.0,) * 3, (1.0,) * 3)
     early, late, pool = _cut(model, backbone.depth, fast_paths)
     return LoadedBackbone(
         model=model,

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.results.bootstrap import fold_mean_interval
+from bench.results.comparison import ALPHA
 from bench.results.rows import Row, by_reading
+from bench.results.significance import Estimate, unpaired_estimate
 
 SULTAN_TABLE_14 = {"densenet201": "0.03", "resnet50": "7.84e-09"}
 """The p-value against dre_net, all with RIA."""
@@ -82,13 +83,25 @@ def closest_pair(rows: Sequence[Row], methods: Sequence[str], aug: str, protocol
     return None
 
 
+def against_claim(claim: Claim, row: Row) -> Estimate:
+    """Returns the row's mean accuracy over folds minus the claim. Each has its own sampling error."""
+    images = len(set(row.sample.images))
+    return unpaired_estimate(float(row.fold_scores().mean()), float(claim.accuracy) / 100, images)
+
+
+def direction(estimate: Estimate, otherwise: str) -> str:
+    """Returns "higher" or "lower" if a difference is significant."""
+    if estimate.test.p >= ALPHA:
+        return otherwise
+    return "higher" if estimate.difference > 0 else "lower"
+
+
 def verdict(claim: Claim, row: Row) -> str:
-    """Returns, in words, whether the row reproduces the claim, or why the two cannot be compared."""
+    """Returns, in words, how the row stands to the claim, or why the two cannot be compared."""
     if claim.quoted:
         return "not comparable: quoted from another study"
     if row.spec.budget != "paper":
         return f"not comparable: {row.spec.budget} budget"
     if not follows_the_paper(row):
         return "not comparable: changed recipe"
-    low, high = fold_mean_interval(row)
-    return "reproduced" if low <= float(claim.accuracy) / 100 <= high else "not reproduced"
+    return direction(against_claim(claim, row), "compatible")

@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from bench.report.markdown import escape, table
-from bench.report.phrases import NOTHING, percent, span
-from bench.results.bootstrap import Interval, accuracy_interval
-from bench.results.comparison import ALPHA, compare_rows, p_text
+from bench.results.comparison import ALPHA, estimate_difference
+from bench.results.metrics import METRICS
+from bench.results.number_phrases import NOTHING, p_text, percent, span
 from bench.results.rows import Row, by_reading
-from bench.results.significance import holm
-from bench.studies.shoulder.claims import all_claims
+from bench.results.significance import Estimate, holm
+from bench.studies.shoulder.claims import Claim, against_claim, all_claims, direction
 
 
 class _Wanted(NamedTuple):
@@ -29,16 +27,10 @@ class _Wanted(NamedTuple):
         """Returns the first row that fits this description and has no other changes, or None."""
         for row in rows:
             spec = row.spec
-            changed = spec.fixed or spec.own_space or spec.split_seed or spec.train_share < 1
+            changed = spec.fixed or spec.own_space or spec.own_metric or spec.split_seed or spec.train_share < 1
             if not changed and (spec.name, spec.protocol, spec.budget, spec.own_trials) == self:
                 return row
         return None
-
-
-class _Outcome(NamedTuple):
-    difference: float
-    interval: Interval
-    p: float
 
 
 _DRE_NET, _HYBRID = _Wanted("dre_net+ria"), _Wanted("densenet201_lr+none")
@@ -48,7 +40,7 @@ _FAMILY: list[tuple[str, _Wanted, _Wanted | None]] = [
     ("Is it better than random views?", _DRE_NET, _Wanted("dre_net+random")),
     ("Is sequential better than end-to-end?", _DRE_NET, _Wanted("dre_net_e2e+ria")),
     ("Does the ensemble beat DenseNet-201?", _DRE_NET, _Wanted("densenet201+ria")),
-    ("Does Sivari's best figure reproduce?", _SIVARI, None),
+    ("Does Sivari's best figure hold?", _SIVARI, None),
     ("Does tuning help a network?", _DRE_NET, _DRE_NET._replace(own_trials=0)),
     ("Does tuning help a hybrid?", _HYBRID, _HYBRID._replace(own_trials=0)),
 ]
@@ -62,38 +54,34 @@ def contrasts_section(rows: Sequence[Row]) -> list[str]:
     ]
     if not any(outcomes):
         return []
-    adjusted, lines = holm([outcome.p if outcome else 1.0 for outcome in outcomes]), []
+    adjusted, lines = holm([outcome.test.p if outcome else 1.0 for outcome in outcomes]), []
     for (question, one, other), outcome, p in zip(_FAMILY, outcomes, adjusted, strict=True):
-        cells = [NOTHING] * 3 + ["not run"]
+        cells = [NOTHING] * 4 + ["not run"]
         if outcome:
-            direction = "higher" if outcome.difference > 0 else "lower"
-            verdict = "not distinguished" if p >= ALPHA else direction
-            cells = [percent(outcome.difference), span(outcome.interval, " to "), p_text(p), verdict]
-        lines.append([question, f"{one} against {other or _claimed(one)}", *cells])
+            verdict = direction(outcome, "not distinguished" if other else "compatible")
+            if outcome.test.p < ALPHA <= p:
+                verdict += ", but not after adjustment"
+            interval = span(outcome.interval, between=" to ")
+            cells = [percent(outcome.difference), interval, p_text(outcome.test.p), p_text(p), verdict]
+        lines.append([question, f"{one} against {other or _claimed(one).accuracy}", *cells])
+    header = ["question", "rows", "points", "95% interval", "p", "Holm-adjusted p", "the first is"]
     return [
         "## Planned contrasts",
-        f"One family of {len(_FAMILY)} tests, Holm-adjusted, in which one that was not run counts with p = 1. Rows are "
-        "under `cv10` at `quick`, in the best grouping that both were run in. "
-        "The published figure meets its own protocol and recipe, by an exact binomial test.",
-        table(["question", "rows", "points", "95% interval", "p", "the first is"], lines, left=(0, 1, 5)),
+        f"One family of {len(_FAMILY)} tests, in which one that was not run counts with p = 1. Rows are under `cv10` "
+        "at `quick`, in the best grouping that both were run in. The published figure meets its own recipe.",
+        table(header, lines, left=(0, 1, 6)),
     ]
 
 
-def _claimed(wanted: _Wanted) -> str:
-    return next(c.accuracy for c in all_claims() if (f"{c.method}+{c.aug}", c.protocol) == wanted[:2])
+def _claimed(wanted: _Wanted) -> Claim:
+    return next(claim for claim in all_claims() if (f"{claim.method}+{claim.aug}", claim.protocol) == wanted[:2])
 
 
-def _outcome(rows: Sequence[Row], one: _Wanted, other: _Wanted | None) -> _Outcome | None:
+def _outcome(rows: Sequence[Row], one: _Wanted, other: _Wanted | None) -> Estimate | None:
     """Compares `one` with `other`, or with its published figure if there is no other. Returns None if not run."""
     first, second = one.among(rows), other and other.among(rows)
     if first and other is None:
-        from scipy.stats import binomtest
-
-        claim, images = float(_claimed(one)) / 100, len(first.runs[0].folds[0].images)
-        interval = Interval(*np.subtract(accuracy_interval(first), claim))
-        p = binomtest(round(first.accuracy * images), images, claim).pvalue
-        return _Outcome(first.accuracy - claim, interval, p)
+        return against_claim(_claimed(one), first)
     if first and second and first.split == second.split:
-        comparison = compare_rows(first, second)
-        return _Outcome(comparison.difference, comparison.interval, next(iter(comparison.tests.values())).p)
+        return estimate_difference(first, second, METRICS["accuracy"])
     return None

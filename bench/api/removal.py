@@ -1,0 +1,71 @@
+"""`remove`, which takes a row out of the workspace, MLflow and a leaderboard."""
+
+import contextlib
+import shutil
+from pathlib import Path
+
+from bench.api.leaderboards import write_pages
+from bench.api.rows import RowLike, as_row
+from bench.console import say
+from bench.errors import BenchError
+from bench.files import user_path
+from bench.report.folder import check_destination, ranked_by, withdraw
+from bench.results.rows import row_id_of, rows_of
+from bench.results.schema import Result
+from bench.results.store import Store
+from bench.runner.locks import running_folds
+from bench.tracking.tracker import remove_results
+from bench.workspace import Workspace
+
+
+def remove(row: RowLike, *, leaderboard: str | Path = "leaderboard", yes: bool = False) -> list[str]:
+    """Deletes a row with all its seeds, attempts and versions, and returns the ids of its runs.
+
+    It asks first, unless `yes` is set. `leaderboard` is the folder whose copies and pages go too.
+    """
+    workspace, folder = Workspace.from_environment(), user_path(leaderboard)
+    own, published = Store(workspace), Store(workspace, folder / "results")
+    stored = {store: store.all() for store in (own, published)}
+    found = as_row(row, rows_of({run.id: run for runs in stored.values() for run in runs if not run.missing}.values()))
+    doomed = {store: [run for run in runs if row_id_of(run.spec) == found.id] for store, runs in stored.items()}
+    runs = {run.id: run for of_store in doomed.values() for run in of_store}
+    if not runs:
+        raise BenchError(f"Neither the workspace nor {folder} holds {found.name}.")
+    if any(running_folds(workspace, run_id) for run_id in runs):
+        raise BenchError(f"{found.name} is being run. Stop that command first.")
+    if doomed[published]:
+        check_destination(folder)
+    places = f"the workspace, MLflow and {folder}" if doomed[published] else "the workspace and MLflow"
+    spec = found.spec
+    question = f"Remove {found.name} ({spec.data.name}, {spec.protocol}; {len(runs)} run(s)) from {places}, for good?"
+    if not (yes or _is_agreed(question)):
+        raise BenchError("Nothing was removed. Answer y, or give --yes.")
+    remove_results(workspace, list(runs.values()))
+    for store, of_store in doomed.items():
+        for run in of_store:
+            store.remove(run.id)
+    for run in runs.values():
+        _remove_scratch(workspace, run)
+    if doomed[published]:
+        _rewrite(folder, published)
+    say(f"Removed {found.name} from {places}.")
+    return list(runs)
+
+
+def _is_agreed(question: str) -> bool:
+    with contextlib.suppress(EOFError):
+        return input(f"{question} [y/N] ").strip().casefold() in ("y", "yes")
+    return False
+
+
+def _remove_scratch(workspace: Workspace, run: Result) -> None:
+    for fold in (*map(str, run.missing), "all"):
+        shutil.rmtree(workspace.scratch(run.id, fold), ignore_errors=True)
+
+
+def _rewrite(folder: Path, published: Store) -> None:
+    rows, metric = rows_of(published.all()), ranked_by(folder)
+    if not rows:
+        withdraw(folder)
+    else:
+        write_pages(rows, folder, metric if metric and any(row.metric(metric) is not None for row in rows) else None)
