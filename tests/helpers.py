@@ -31,7 +31,7 @@ from bench.engine.views import StoredViews
 from bench.hashing import digest
 from bench.methods.base import Context
 from bench.results.document import assemble_result
-from bench.results.metrics import Predictions, summarise
+from bench.results.metrics import Predictions, grades_of, summarise
 from bench.results.schema import DataSpec, Fold, Provenance, Spec, Trial, fold_digest
 from bench.results.store import Store
 from bench.runner.plan import make_plan
@@ -167,7 +167,8 @@ def made_up_result(method="a", accuracy=0.8, *, folds=10, size=30, classes=("w",
         made.append(
             Fold(
                 fold=fold, params={"C": 1.0}, trials=trials, curves={"net/loss": {1: 1.0, 2: random.random()}},
-                metrics=summarise(Predictions(labels, predicted, probabilities, n_classes)), provenance=provenance,
+                metrics=summarise(Predictions(labels, predicted, probabilities, n_classes, grades_of(classes))),
+                provenance=provenance,
                 train_images=round(size * 9 * spec.get("train_share", 1)), fit_seconds=random.exponential(100),
                 predict_seconds=0.1, images=[digest(int(n), spec.get("split_seed", 0)) for n in numbers],
                 groups=(numbers // per_group).tolist(), labels=labels.tolist(), predicted=predicted.tolist(),

@@ -47,7 +47,7 @@ def test_a_new_protocol_needs_only_its_class(small, monkeypatch):
             bench.run(method, data=small, set=values, **BRIEF_RUN | {"protocol": "backwards"}).folds[0].train_images
             == 4
         )
-    assert list(bench.compare("majority", "test_resnet_lr").tests) == [protocols.MCNEMAR]
+    assert protocols.MCNEMAR in bench.compare("majority", "test_resnet_lr").tests
     assert [table.title for table in bench.leaderboard().tables] == ["backwards"]
 
 

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import typer.main
 
@@ -80,14 +81,17 @@ def test_its_workspace_leaderboard_and_models_open_whole(release, capsys):
     answers, results = json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(release)}))
     shutil.rmtree("mine")
 
-    assert [result.model_dump(mode="json") for result in bench.status()] == results
+    added = {"metrics": {"brier", "quadratic_kappa"}}
+    opened = [one.model_dump(mode="json", exclude=added | {"folds": {"__all__": added}}) for one in bench.status()]
+    assert opened == results
     for name, expected in answers.items():
         found = bench.predict(f"models/{name}", "data/Finned", trust_code=True, device="cpu").predictions
         np.testing.assert_allclose(
             [list(one.probabilities.values()) for one in found], expected, atol=1e-4, err_msg=name
         )
-    page, logged = Path("leaderboard/README.md").read_text(), mlflow_runs()[1].keys()
-    assert bench.leaderboard().page.read_text() == page
+    ranking, logged = pd.read_csv("leaderboard/leaderboard.csv"), mlflow_runs()[1].keys()
+    bench.leaderboard()
+    pd.testing.assert_frame_equal(pd.read_csv("leaderboard/leaderboard.csv")[ranking.columns], ranking, atol=2e-6)
     bench.run("majority", **options | {"track": True})
     assert "Already finished" in capsys.readouterr().err
     assert mlflow_runs()[1].keys() == logged and len(logged) == 4

@@ -11,7 +11,7 @@ from bench.results.intervals import Interval
 from bench.results.metrics import METRICS, Metric
 from bench.results.number_phrases import NOTHING, p_text, percent, score_text, span
 from bench.results.performance import Performance, performance_of, positive_of
-from bench.results.rows import Row, dataset_names, groups_in, ranking_metric, rows_of
+from bench.results.rows import Row, dataset_names, groups_by_grouping, ranking_metric, rows_of
 from bench.results.schema import Result
 
 if TYPE_CHECKING:
@@ -59,8 +59,9 @@ def show_status(results: Sequence[Result]) -> None:
     if not results:
         print("The workspace has no finished fold. Start with `bench run` or `bench demo`.")
         return
-    lines, datasets = [], dataset_names(results)
-    groupings = Counter(key for key, _ in {(result.spec.data.key, result.spec.data.grouping) for result in results})
+    lines, datasets, groups = [], dataset_names(results), groups_by_grouping(results)
+    readings = {(result.spec.data.digest, result.spec.data.grouping) for result in results}
+    groupings = Counter(images for images, _ in readings)
     for result in results:
         spec = result.spec
         name = f"{spec.name}@untuned" if spec.untuned else spec.name
@@ -75,8 +76,8 @@ def show_status(results: Sequence[Result]) -> None:
             outcome = f"missing {_listed(result.missing)}"
         protocol = f"{spec.protocol}, split {spec.split_seed}" if spec.split_seed else spec.protocol
         dataset = datasets[spec.data.key]
-        if groupings[spec.data.key] > 1:
-            dataset += ", ungrouped" if spec.data.is_ungrouped else f", {groups_in(result):,} groups"
+        if groupings[spec.data.digest] > 1:
+            dataset += ", ungrouped" if spec.data.is_ungrouped else f", {groups[spec.data.grouping]:,} groups"
         lines.append([name, dataset, protocol, spec.budget, spec.seed, result.id, done, outcome])
     print_table(["row", "dataset", "protocol", "budget", "seed", "run", "folds", "score"], lines)
 

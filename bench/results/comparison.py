@@ -68,6 +68,7 @@ def _estimate(one: Sample, other: Sample, metric: Metric, parts: int) -> Estimat
     difference = float(one.value(metric.of) - other.value(metric.of))
     between_groups = float(np.nanvar(one.resampled(metric) - other.resampled(metric), ddof=1))
     folds, groups = int(one.folds.max()) + 1, int(one.members.max()) + 1
+    between_groups = max(between_groups, difference**2 / groups)  # a few groups that all agree prove little
     if folds > 1:
         # By the jackknife, as a fold may be too small to have an AUC of its own. For a mean, it is the folds' variance.
         left = one.without_each_fold(metric) - other.without_each_fold(metric)

@@ -33,6 +33,8 @@ class Row:
     """The runs of the current version, one for each seed."""
     older: tuple[Result, ...]
     """The runs of other versions, and those that `--force` has since made again."""
+    groups: int
+    """How many groups its images were kept in. Of two groupings of one dataset, that with fewer is the better."""
 
     @property
     def spec(self) -> Spec:
@@ -58,11 +60,6 @@ class Row:
     def split(self) -> str:
         """A digest of its protocol and data, which is equal for rows on identical folds."""
         return digest(self.spec.protocol, self.spec.data.essence.model_dump(exclude={"name"}))
-
-    @cached_property
-    def groups(self) -> int:
-        """How many groups its images were kept in. Of two groupings of one dataset, that with fewer is the better."""
-        return groups_in(self.runs[0])
 
     @property
     def reading(self) -> tuple[int, int]:
@@ -151,12 +148,17 @@ def finished_at(result: Result) -> datetime:
     return max(fold.provenance.finished for fold in result.folds)
 
 
-def groups_in(result: Result) -> int:
-    """Returns how many groups a run's images were kept in. Format 1 shows only those up to the last that it tested."""
-    data = result.spec.data
-    if data.about:
-        return data.about.groups
-    return data.images if data.is_ungrouped else 1 + max(max(fold.groups) for fold in result.folds)
+def groups_by_grouping(results: Iterable[Result]) -> dict[str, int]:
+    """Returns how many groups each grouping has, by its digest. Format 1 shows only those up to the last tested."""
+    counts: dict[str, int] = {}
+    for result in results:
+        data = result.spec.data
+        if data.about or data.is_ungrouped:
+            count = data.about.groups if data.about else data.images
+        else:
+            count = 1 + max(max(fold.groups) for fold in result.folds)
+        counts[data.grouping] = max(count, counts.get(data.grouping, 0))
+    return counts
 
 
 def latest_data(results: Iterable[Result]) -> DataSpec:
@@ -222,12 +224,12 @@ def rows_of(results: Iterable[Result]) -> list[Row]:
     for result in sorted(results, key=_recency):
         if not result.missing:
             grouped.setdefault(row_id_of(result.spec), []).append(result)
-    rows = []
+    rows, groups = [], groups_by_grouping([run for runs in grouped.values() for run in runs])
     for row_id, runs in grouped.items():
         in_order = sorted(runs, key=lambda run: (run.spec.seed, run.spec.attempt))
         by_seed = {run.spec.seed: run for run in in_order if same_code(run.spec, runs[-1].spec)}
         older = tuple(run for run in runs if run is not by_seed.get(run.spec.seed))
-        rows.append(Row(row_id, runs[0].spec.name, tuple(by_seed.values()), older))
+        rows.append(Row(row_id, runs[0].spec.name, tuple(by_seed.values()), older, groups[runs[0].spec.data.grouping]))
     for suffix_of in _SUFFIXES:
         uses = Counter((row.name, row.split, row.spec.train_share) for row in rows)
         for at, row in enumerate(rows):

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def test_the_table_csv_and_json_agree_and_labels_give_metrics(fitted, unseen):
     assert [float(line["p(Finned)"]) for line in lines] == [one["probabilities"]["Finned"] for one in predictions]
     table = cli("predict", fitted, "unseen").stdout
     assert table.count("unsure: ") == sum(bool(one["unsure"]) for one in predictions)
-    assert f"accuracy {np.mean(right):.1%}" in table and "not diagnosis" in table
+    assert re.search(rf"\naccuracy +{100 * np.mean(right):.1f} \(", table) and "not diagnosis" in table
     assert "exists already" in cli("predict", fitted, "unseen", "--csv", "out.csv", status=2).stderr
 
 
@@ -58,9 +59,12 @@ def test_folders_that_no_dataset_could_have_are_still_predicted(fitted):
     assert len(bench.predict(fitted, "in").predictions) == 5
 
 
-def test_metrics_on_training_images_are_marked(fitted):
-    notes = bench.predict(fitted, fitted.parent / "images" / "Finned", fitted.parent / "images").notes
-    assert "learned from 48 of the 48" in " ".join(notes)
+def test_images_that_were_trained_on_are_named_and_left_out(fitted, unseen):
+    trained = fitted.parent / "images" / "Finned"
+    mixed, alone = bench.predict(fitted, trained, unseen), bench.predict(fitted, unseen)
+    assert sorted(mixed.trained_on) == sorted(map(str, trained.iterdir())) and mixed.trained_on[0] in mixed.notes[0]
+    assert mixed.metrics == pytest.approx(alone.metrics) and mixed.performance.figures[0].images == 24
+    assert bench.predict(fitted, trained).metrics is None
 
 
 def test_noise_and_blanks_are_unfamiliar_and_most_new_phantoms_are_not(fitted, unseen):

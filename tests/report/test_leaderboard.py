@@ -3,19 +3,21 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from scipy.stats import binomtest
+from statsmodels.stats import proportion
 
 import bench
 from bench import BenchError
 from bench.report.canvas import Label, label_points
 from bench.report.markdown import escape, table
-from bench.results.comparison import p_text
+from bench.results.number_phrases import p_text
+from bench.results.significance import unpaired_estimate
 from helpers import cli, made_up_result, store, write_phantoms
 
 NASTY = ["=1+1", "$\\frac{$", "_a|b*[c](d)", "<img src=x>", "肩 &amp; плечо"]
@@ -40,7 +42,7 @@ def test_rows_are_ranked_with_ties_marked_and_every_link_works():
     assert "Method × augmentation" in board.page.read_text()
     for page in Path("leaderboard").rglob("*.md"):
         links = re.findall(r"\]\(([^)]+)\)", page.read_text())
-        assert links and all((page.parent / link).exists() for link in links)
+        assert (links or page.name == "methods.md") and all((page.parent / link).exists() for link in links)
 
 
 @pytest.mark.parametrize(
@@ -110,8 +112,8 @@ def test_verdicts_are_computed_and_need_the_papers_recipe():
     text = published(*results).page.read_text()
     verdicts = dict(re.findall(r"^\| (\S+) \| cv10 \| 1\d \|.*\| ([^|]+) \|$", text, re.MULTILINE))
     assert verdicts == {
-        "dre_net+ria": "reproduced",
-        "densenet201+ria": "not reproduced",
+        "dre_net+ria": "compatible",
+        "densenet201+ria": "lower",
         "resnet50+ria": "not comparable: quick budget",
         "vgg16+none": "not comparable: quoted from another study",
     }
@@ -159,7 +161,24 @@ def test_planned_contrasts_are_one_family_of_seven_however_few_are_run():
     )
     lines = [line.split(" | ") for line in board.page.read_text().splitlines() if "? | " in line]
     assert [line[-1] == "not run |" for line in lines] == [True, True, True, False, False, True, True]
-    against_claim = binomtest(round(60 * sivari.metrics["accuracy"]), 60, 0.9507).pvalue
+    right = 60 * sivari.metrics["accuracy"], 60 * 0.9507
+    against_claim = proportion.test_proportions_2indep(right[0], 60, right[1], 60, method="agresti-caffo").pvalue
     between = next(iter(bench.compare("dre_net", "densenet201").tests.values())).p
-    assert against_claim < between and 0.001 < 6 * between < 1
-    assert (lines[3][4], lines[4][4], lines[4][5]) == (p_text(6 * between), p_text(7 * against_claim), "lower |")
+    assert [lines[3][4], lines[4][4]] == [p_text(between), p_text(against_claim)]
+    assert min(lines[3][5], lines[4][5]) == p_text(7 * min(between, against_claim))
+
+
+def test_a_pair_has_one_answer_in_the_table_and_in_compare():
+    (ranked,) = published(*(made_up_result(f"m{at}", 0.85 - at / 60, folds=5, size=60) for at in range(12))).tables
+    assert {entry.tied for entry in ranked.ranking[1:]} == {True, False}
+    for entry in ranked.ranking[1:]:
+        comparison = bench.compare(entry, ranked.ranking[0])
+        assert entry.tied == ("not distinguished" in comparison.verdict) == (comparison.interval.high >= 0)
+        assert entry.against_best.interval == comparison.interval and entry.adjusted_p >= entry.p
+    pairs = Path("leaderboard/figures/cv5-pairs.svg").read_text()
+    assert ">10. m" in pairs and ">11. m" not in pairs
+
+
+def test_a_method_that_is_the_papers_own_is_seldom_called_lower_or_higher():
+    ours, theirs = np.random.default_rng(0).binomial(597, 0.85, (2, 2000)) / 597
+    assert np.mean([unpaired_estimate(*pair, 597).test.p < 0.05 for pair in zip(ours, theirs, strict=True)]) < 0.06

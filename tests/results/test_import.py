@@ -11,8 +11,10 @@ from helpers import ROOT, cli, made_up_result
 
 
 def texts(folder):
-    paths = (path for path in Path(folder).rglob("*") if path.suffix in (".md", ".csv", ".json"))
-    return {path.relative_to(folder): path.read_bytes() for path in paths}
+    paths = (path for path in Path(folder).rglob("*") if path.suffix in (".md", ".csv", ".tex", ".json"))
+    return {
+        path.relative_to(folder): read_result(path) if path.suffix == ".json" else path.read_bytes() for path in paths
+    }
 
 
 def test_the_committed_leaderboard_is_rebuilt_from_its_results_alone():

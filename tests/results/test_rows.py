@@ -7,12 +7,13 @@ from scipy import stats
 
 import bench
 from bench import BenchError
-from bench.results.comparison import adjusted_p, compare_rows
+from bench.results.comparison import compare_rows, estimate_difference
 from bench.results.document import assemble_result
-from bench.results.intervals import accuracy_interval, class_mean_intervals, difference_interval, fold_mean_interval
-from bench.results.metrics import Predictions, summarise
+from bench.results.metrics import METRICS, Predictions, summarise
 from bench.results.rows import find_row, rows_of
 from helpers import cli, made_up_result, store
+
+ACCURACY = METRICS["accuracy"]
 
 
 def stored(*results):
@@ -52,21 +53,19 @@ def test_intervals_are_scipys_and_widen_when_a_patients_images_agree():
     (row,), (grouped,) = rows_of([made_up_result(size=60)]), rows_of([made_up_result(size=60, per_group=10)])
     right = row.predictions.labels == row.predictions.predicted
     expected = tuple(stats.bootstrap([right], np.mean, method="percentile", rng=0).confidence_interval)
-    for interval in (accuracy_interval(row), fold_mean_interval(row), *class_mean_intervals(row).values()):
-        assert interval == pytest.approx(expected, abs=0.006)
-    assert np.ptp(accuracy_interval(grouped)) > 2.4 * np.ptp(expected)
-    assert difference_interval(row, row) == (0, 0)
-
-
-def test_predicting_an_image_again_does_not_narrow_its_interval():
-    result = made_up_result()
-    again = result.model_copy(update={"spec": result.spec.model_copy(update={"seed": 1})})
-    assert accuracy_interval(*rows_of([result, again])) == accuracy_interval(*rows_of([result]))
+    for name in ("accuracy", "balanced_accuracy", "macro_f1"):
+        assert row.sample.interval(METRICS[name]) == pytest.approx(expected, abs=0.006)
+    assert np.ptp(grouped.sample.interval(ACCURACY)) > 2.4 * np.ptp(expected)
 
 
 @pytest.mark.parametrize(
     ("protocol", "folds", "tests"),
-    [("cv10", 10, ["Nadeau", "exact"]), ("holdout", 1, ["exact"]), ("5x2cv", 10, ["5×2cv"]), ("open-world", 4, [])],
+    [
+        ("cv10", 10, ["corrected", "Nadeau", "exact", "the"]),
+        ("holdout", 1, ["paired", "exact", "the"]),
+        ("5x2cv", 10, ["corrected", "5×2cv", "the"]),
+        ("open-world", 4, ["corrected", "the"]),
+    ],
 )
 def test_compare_uses_the_protocols_tests(protocol, folds, tests):
     stored(
@@ -80,15 +79,30 @@ def test_compare_uses_the_protocols_tests(protocol, folds, tests):
     assert (comparison.posterior is not None) == (protocol == "cv10")
     assert comparison.interval.low < comparison.difference < comparison.interval.high < 0
     assert comparison.verdict.startswith("b+none is more accurate than a+none")
+    assert bench.compare("a", "b", metric="log loss").verdict.startswith("b+none has a better log loss than a+none")
     assert "are not distinguished" in bench.compare("a", "a").verdict
 
 
-@pytest.mark.parametrize(("size", "p", "verdict"), [(30, 0, "is more accurate"), (1, 0.125, "not distinguished")])
-def test_folds_without_variance_are_judged_by_their_images(size, p, verdict):
+def test_the_deciding_test_takes_the_larger_of_the_two_variances():
+    for seed in range(4):
+        one, other = (rows_of([made_up_result(name, folds=3, size=80, seed=seed)])[0] for name in "ab")
+        right = [row.predictions.labels == row.predictions.predicted for row in (one, other)]
+        differences = np.subtract(*right, dtype=float)
+        variance = max(differences.reshape(3, 80).mean(axis=1).var(ddof=1), differences.var() / 80)
+        assert estimate_difference(one, other, ACCURACY).error == pytest.approx((variance * 5 / 6) ** 0.5, rel=0.04)
+
+
+@pytest.mark.parametrize(("size", "verdict"), [(30, "is more accurate"), (1, "not distinguished")])
+def test_folds_without_variance_are_judged_by_their_images(size, verdict):
     stored(made_up_result("a", 1, folds=4, size=size), made_up_result("b", 0, folds=4, size=size))
-    comparison = bench.compare("a", "b")
-    assert next(iter(comparison.tests.values())) == (None, pytest.approx(p))
-    assert verdict in comparison.verdict and "McNemar" in comparison.verdict
+    assert verdict in bench.compare("a", "b").verdict
+
+
+def test_two_aucs_on_one_test_set_are_compared_by_delong():
+    stored(*(made_up_result(name, protocol="holdout", folds=1, size=90, classes=("no", "yes")) for name in "ab"))
+    by_auc, by_accuracy = bench.compare("a", "b", metric="auc"), bench.compare("a", "b")
+    assert next(iter(by_auc.tests)) == "DeLong's test"
+    assert by_auc.tests["DeLong's test"] == pytest.approx(by_accuracy.tests["DeLong's test of the AUCs"])
 
 
 def test_the_command_ends_in_one_sentence_and_refuses_other_folds():
@@ -154,5 +168,4 @@ MISLEADING = {
 def test_no_row_is_called_more_accurate_on_evidence_that_favours_the_other(protocol):
     one, other = opposites(protocol, MISLEADING[protocol])
     assert one.accuracy > other.accuracy
-    assert "are not distinguished" in compare_rows(one, other).verdict
-    assert adjusted_p([(one, other)])[0] > 0.05
+    assert "are not distinguished" in compare_rows(one, other, ACCURACY).verdict

@@ -6,11 +6,13 @@ from hypothesis import strategies as st
 from mlxtend.evaluate import paired_ttest_5x2cv
 from scipy import stats
 from sklearn.dummy import DummyClassifier
+from sklearn.metrics import roc_auc_score
+from statsmodels.stats import proportion
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.nonparametric import rank_compare_2indep
 
 from bench.results import significance as ours
-from helpers import ROOT
 
 seeds = st.integers(0, 10_000)
 
@@ -74,24 +76,40 @@ def test_equal_rows_and_zero_variance():
     assert ours.correlated_posterior(constant) == (0, 0, 1)
 
 
-def false_positive_rates(experiments=2000, images=600, folds=10, features=20):
-    """Two nearest-mean classifiers, each on its own equally informative features: neither is better."""
-    random, alarms = np.random.default_rng(0), []
-    labels, fold = np.arange(images) % 2, np.arange(images) // 2 % folds
-    tested = fold == np.arange(folds)[:, None]
-    members = [
-        (~tested & (labels == label)) / (~tested & (labels == label)).sum(axis=1, keepdims=True) for label in (0, 1)
-    ]
-    for _ in range(experiments):
-        points = random.normal(size=(2, images, features)) + 0.1 * labels[:, None]
-        to_first, to_second = (((points - (part @ points)[:, fold]) ** 2).sum(axis=2) for part in members)
-        one, other = ((to_second < to_first) == labels) @ tested.T.astype(float) / tested.sum(axis=1)
-        alarms.append([ours.corrected_t_test(one - other).p < 0.05, stats.ttest_rel(one, other).pvalue < 0.05])
-    return np.mean(alarms, axis=0)
+def test_delongs_test_is_that_of_his_papers_formula_written_out():
+    random = np.random.default_rng(0)
+    positive = np.arange(50) < 20
+    one, other = (np.round(random.normal(size=50) + shift * positive, 1) for shift in (1.5, 0.5))
+    wins = [np.sign(scores[positive, None] - scores[~positive]) / 2 + 0.5 for scores in (one, other)]
+    covariance = np.cov([w.mean(axis=1) for w in wins]) / 20 + np.cov([w.mean(axis=0) for w in wins]) / 30
+    estimate = ours.delong_estimate(positive, one, other)
+    assert estimate.difference == pytest.approx(roc_auc_score(positive, one) - roc_auc_score(positive, other))
+    assert estimate.error**2 == pytest.approx([1, -1] @ covariance @ [1, -1])
 
 
-def test_the_default_test_keeps_its_level_where_the_plain_one_does_not():
-    corrected, plain = false_positive_rates()
-    assert corrected <= 0.05 < plain
-    documented = (ROOT / "docs/statistics.md").read_text()
-    assert all(f"| {rate:.1%} |" in documented for rate in (corrected, plain)), (corrected, plain)
+@given(seeds)
+def test_delongs_error_of_one_auc_is_statsmodels_brunner_munzel(seed):
+    scores = np.round(np.random.default_rng(seed).normal(size=40), 1)
+    theirs = rank_compare_2indep(scores[:15], scores[15:], use_t=False)
+    estimate = ours.delong_estimate(np.arange(40) < 15, scores, np.zeros(40))
+    assert (estimate.difference + 0.5, estimate.test.p) == pytest.approx((theirs.prob1, theirs.pvalue))
+
+
+@given(st.integers(0, 60), st.integers(0, 60))
+def test_a_claim_is_met_by_statsmodels_agresti_caffo(one, other):
+    estimate = ours.unpaired_estimate(one / 60, other / 60, 60)
+    theirs = proportion.confint_proportions_2indep(one, 60, other, 60, method="agresti-caffo")
+    assert estimate.interval == pytest.approx(theirs)
+
+
+@given(st.floats(-1, 1), st.floats(0.01, 1), st.integers(1, 99), st.floats(0, 0.1))
+def test_an_interval_excludes_zero_exactly_when_its_test_rejects(difference, error, freedom, correction):
+    estimate = ours.Estimate(difference, error, freedom, correction)
+    assert (estimate.test.p < 0.05) == (estimate.interval.low > 0 or estimate.interval.high < 0)
+
+
+@given(seeds, st.integers(3, 10))
+def test_without_its_floor_the_deciding_test_is_nadeau_and_bengios(seed, folds):
+    differences = np.subtract(*scores(seed, folds))
+    estimate = ours.corrected_estimate(differences.mean(), differences.var(ddof=1), 0, folds, folds, groups=99)
+    assert estimate.test == pytest.approx(ours.corrected_t_test(differences))

@@ -67,7 +67,7 @@ def _as_cell(value: Any) -> Any:
     image = np.asarray(value)
     if image.ndim == 3 and image.shape[0] in (1, 3) and image.shape[2] not in (1, 3):
         image = np.moveaxis(image, 0, -1)  # torch has the channels first
-    content = as_file(image)
+    content = as_file(image[..., 0] if image.shape[2:] == (1,) else image)
     (path := _folder() / f"{digest_bytes(content)}.npy").write_bytes(content)
     return str(path)
 
