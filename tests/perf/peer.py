@@ -24,10 +24,10 @@ from bench.workspace import Workspace
 
 def peer(python, plan, fold, seconds):
     """Whether it got each test image right, and its wall time without its imports."""
-    root, dataset = Path(chosen_source(None)).resolve(), plan.dataset
+    root, dataset = Path(chosen_source(None).data).resolve(), plan.dataset
     with tempfile.TemporaryDirectory() as folder:
         for name, part in zip(("train", "test"), plan.splits[fold], strict=True):
-            lines = [(root / dataset.paths[at][0], dataset.labelled.labels[at]) for at in part]
+            lines = [(root / dataset.pictures[at].paths[0], dataset.labelled.labels[at]) for at in part]
             with Path(folder, f"{name}.csv").open("w", newline="") as file:
                 csv.writer(file).writerows([("image", "label"), *lines])
         script = Path(__file__).resolve().with_name("peer_autogluon.py")
@@ -43,8 +43,8 @@ def main():
     parser.add_argument("--times", default="1,2")
     given = parser.parse_args()
     numbers = [int(fold) for fold in given.folds.split(",")]
-    plan = make_plan(Workspace.from_environment(), Request("auto", budget="quick"))
-    finished = bench.run("auto", budget="quick", folds=numbers).folds
+    plan = make_plan(Workspace.from_environment(), Request("auto", budget="quick", ignore_copies=True))
+    finished = bench.run("auto", budget="quick", folds=numbers, ignore_copies=True).folds
     folds = [fold for fold in finished if fold.fold in numbers]
     # `auto` runs a fold a core, and its first folds fill the cache for all. So each gets an equal share of its time.
     wall = np.mean([fold.seconds * fold.provenance.threads for fold in finished]) / loky.cpu_count(

@@ -34,7 +34,7 @@ STRANGERS, DRAWS = 24, 100
 
 
 def job_of(method):
-    return Job.of(make_plan(WORKSPACE, Request(method, budget="quick")))
+    return Job.of(make_plan(WORKSPACE, Request(method, budget="quick", ignore_copies=True)))
 
 
 def noise(seed):
@@ -61,7 +61,7 @@ def answers_of_fold(result, fold):
 
 
 def unsure(pool, method, folds):
-    result = bench.run(method, budget="quick")
+    result = bench.run(method, budget="quick", ignore_copies=True)
     labels, answers = zip(*pool.map(functools.partial(answers_of_fold, result), folds), strict=True)
     labels, pooled = (
         np.concatenate(labels),
@@ -110,7 +110,7 @@ def enrolled_accuracies(method, left_out):
 
 
 def enrol(pool, method, folds):
-    classes = make_plan(WORKSPACE, Request(method, budget="quick")).dataset.classes
+    classes = make_plan(WORKSPACE, Request(method, budget="quick", ignore_copies=True)).dataset.classes
     lines = pool.map(functools.partial(enrolled_accuracies, method), range(len(classes)))
     for name, line in zip(classes, lines, strict=True):
         print(f"{name}: {line}", flush=True)
