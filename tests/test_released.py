@@ -92,7 +92,14 @@ def test_its_workspace_leaderboard_and_models_open_whole(release, capsys):
     ranking, logged = pd.read_csv("leaderboard/leaderboard.csv"), mlflow_runs()[1].keys()
     bench.leaderboard()
     pd.testing.assert_frame_equal(pd.read_csv("leaderboard/leaderboard.csv")[ranking.columns], ranking, atol=2e-6)
+    client, runs = mlflow_runs()
+    for run in runs.values():
+        client.set_tag(run.info.run_id, "mine", "kept")
     bench.run("majority", **options | {"track": True})
+    renewed = [run for key, run in mlflow_runs()[1].items() if run.info.run_id != runs[key].info.run_id]
+    assert [run.data.tags["mine"] for run in renewed] == ["kept"] * 2 and sum(
+        "rank" in r.data.tags for r in renewed
+    ) == 1
     assert "Already finished" in capsys.readouterr().err
     assert mlflow_runs()[1].keys() == logged and len(logged) == 4
 

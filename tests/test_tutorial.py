@@ -42,7 +42,8 @@ def test_the_tutorial():
         said.append(cli(*command).stdout)
     assert "40 images of 20 patients" in said[0] and "sex F" in said[-1]
     page, latex, methods = (Path("leaderboard", name).read_text() for name in ("README.md", "table.tex", "methods.md"))
-    assert "ranked by AUC" in page and "## external, tested on site_b" in page and "cv5-roc.svg" in page
+    assert "ranked by AUC" in page and "external, tested on site_b" in page
+    assert "cv5-roc.svg" in Path("leaderboard/tables/cv5.md").read_text()
     assert all(name in latex for name in ("net.py:Net+ria", "majority+none", r"resnet18\_lr+none", "resnet18+ria"))
     assert all(part in methods for part in ("20 patients", "5-fold", "2 Optuna trials", "2 training seeds", "torch 2"))
     assert not shutil.which("pdflatex") or compiled("leaderboard/table.tex")

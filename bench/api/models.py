@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from bench.api.leaderboards import published_in
 from bench.api.predictions import NO_MEMORY, as_file_name, open_model_and_images
 from bench.api.rows import RowLike, as_row
 from bench.api.runs import plan_and_print, request_of, run_plan
@@ -40,7 +41,7 @@ from bench.runner.preflight import preflight
 from bench.runner.progress import ProgressDisplay
 from bench.workspace import Workspace
 
-_PUBLISHED = Path("leaderboard/results")
+_PUBLISHED = Path("leaderboard")
 _RELOAD_CHECKED_ON = 8
 
 
@@ -121,7 +122,8 @@ def enroll(
 
 def _plan_of_row(workspace: Workspace, name: str, method: str | None, options: dict[str, Any]) -> Plan:
     """Returns the plan that repeats a row's run, with `options` overriding the row's own."""
-    stored = [*Store(workspace, _PUBLISHED).all(), *Store(workspace).all()]
+    stored = [result for found in published_in(workspace, _PUBLISHED).values() for result in found]
+    stored += Store(workspace).all()
     results = {result.id: result for result in stored if not result.missing}
     if not results:
         raise BenchError(f"Neither the workspace nor {_PUBLISHED} has a complete row. Use --method {name}.")

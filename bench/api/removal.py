@@ -4,7 +4,7 @@ import contextlib
 import shutil
 from pathlib import Path
 
-from bench.api.leaderboards import write_pages
+from bench.api.leaderboards import published_in, write_pages
 from bench.api.rows import RowLike, as_row
 from bench.console import say
 from bench.errors import BenchError
@@ -14,7 +14,7 @@ from bench.results.rows import row_id_of, rows_of
 from bench.results.schema import Result
 from bench.results.store import Store
 from bench.runner.locks import running_folds
-from bench.tracking.tracker import remove_results
+from bench.tracking.tracker import remove_results, rerank
 from bench.workspace import Workspace
 
 
@@ -24,18 +24,20 @@ def remove(row: RowLike, *, leaderboard: str | Path = "leaderboard", yes: bool =
     It asks first, unless `yes` is set. `leaderboard` is the folder whose copies and pages go too.
     """
     workspace, folder = Workspace.from_environment(), user_path(leaderboard)
-    own, published = Store(workspace), Store(workspace, folder / "results")
-    stored = {store: store.all() for store in (own, published)}
+    published = published_in(workspace, folder)
+    stored = {Store(workspace): Store(workspace).all()}
+    stored |= {Store(workspace, place / "results"): results for place, results in published.items()}
     found = as_row(row, rows_of({run.id: run for runs in stored.values() for run in runs if not run.missing}.values()))
     doomed = {store: [run for run in runs if row_id_of(run.spec) == found.id] for store, runs in stored.items()}
     runs = {run.id: run for of_store in doomed.values() for run in of_store}
+    is_published = any(run.id in runs for results in published.values() for run in results)
     if not runs:
         raise BenchError(f"Neither the workspace nor {folder} holds {found.name}.")
     if any(running_folds(workspace, run_id) for run_id in runs):
         raise BenchError(f"{found.name} is being run. Stop that command first.")
-    if doomed[published]:
+    if is_published:
         check_destination(folder)
-    places = f"the workspace, MLflow and {folder}" if doomed[published] else "the workspace and MLflow"
+    places = f"the workspace, MLflow and {folder}" if is_published else "the workspace and MLflow"
     spec = found.spec
     question = f"Remove {found.name} ({spec.data.name}, {spec.protocol}; {len(runs)} run(s)) from {places}, for good?"
     if not (yes or _is_agreed(question)):
@@ -46,8 +48,9 @@ def remove(row: RowLike, *, leaderboard: str | Path = "leaderboard", yes: bool =
             store.remove(run.id)
     for run in runs.values():
         _remove_scratch(workspace, run)
-    if doomed[published]:
-        _rewrite(folder, published)
+    rerank(workspace, found.spec.data.key)
+    if is_published:
+        _rewrite(workspace, folder, list(published))
     say(f"Removed {found.name} from {places}.")
     return list(runs)
 
@@ -63,9 +66,15 @@ def _remove_scratch(workspace: Workspace, run: Result) -> None:
         shutil.rmtree(workspace.scratch(run.id, fold), ignore_errors=True)
 
 
-def _rewrite(folder: Path, published: Store) -> None:
-    rows, metric = rows_of(published.all()), ranked_by(folder)
-    if not rows:
-        withdraw(folder)
+def _rewrite(workspace: Workspace, folder: Path, places: list[Path]) -> None:
+    """Writes the pages of what is left, each dataset's by the metric that it had."""
+    left, metrics = published_in(workspace, folder), {place: ranked_by(place) for place in places}
+    for place, results in left.items():
+        if all(result.metrics.get(str(metrics[place])) is None for result in results):
+            metrics[place] = None
+    for place in set(places) - left.keys():
+        withdraw(place)
+    if left:
+        write_pages(folder, left, metrics)
     else:
-        write_pages(rows, folder, metric if metric and any(row.metric(metric) is not None for row in rows) else None)
+        withdraw(folder)

@@ -1,5 +1,6 @@
 """`status`, `import_results` and `ui`, which read a workspace's results or add to them."""
 
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _RESULTS_SHOWN = 10
+_CHECK_SECONDS = 5
 
 
 class Results(list[Result]):
@@ -108,7 +110,7 @@ def ui(*, port: int = 5000, browser: bool = True) -> None:
     """
     import webbrowser
 
-    from bench.tracking.server import latest_runs_page, serving
+    from bench.tracking.server import first_page, serving
 
     workspace = Workspace.from_environment()
     if server := workspace.tracking_server:
@@ -118,12 +120,14 @@ def ui(*, port: int = 5000, browser: bool = True) -> None:
     set_aside_if_damaged(workspace, thoroughly=True)
     ledger = Ledger(workspace)
     log_results(workspace, [result for result in Store(workspace).all() if not ledger.is_settled(result)])
-    page = latest_runs_page(workspace)
+    page = first_page(workspace)
     with serving(workspace, port) as (address, process):
         say(f"MLflow is at {address}{page}\nPress Ctrl-C to stop it.")
         if browser:
             webbrowser.open(address + page)
-        process.wait()
+        while process.poll() is None:
+            time.sleep(_CHECK_SECONDS)
+            log_results(workspace, [])  # so that a run whose command is killed does not go on showing as running
 
 
 def _is_table(source: Any) -> bool:

@@ -39,7 +39,7 @@ def compare(one: RowName, other: RowName, metric: o.Metric = None, as_json: o.Js
 
 def leaderboard(
     out: Annotated[str, Option(help="Its folder.")] = "leaderboard",
-    dataset: Annotated[str | None, Option(help="Which, if the workspace has several.")] = None,
+    dataset: Annotated[str | None, Option(help="Only this one, if the workspace has several.")] = None,
     metric: o.Metric = None,
 ) -> None:
     """Write the ranking, its figures, its LaTeX and a methods paragraph."""

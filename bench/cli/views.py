@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from bench.cli.output import print_table
-from bench.report.phrases import budget_text, cost, seed_range, why_this_metric
+from bench.report.phrases import budget_text, changes_text, cost, seed_range, why_this_metric
 from bench.results.data_phrases import data_sentences
 from bench.results.intervals import Interval
 from bench.results.metrics import METRICS, Metric
@@ -95,20 +95,24 @@ def show_curve(results: Sequence[Result]) -> None:
 
 def show_leaderboard(board: "Leaderboard") -> None:
     """Prints each ranking of a leaderboard, and the path of its page."""
-    for table in board.tables:
+    boards = [board, *board.others]
+    for dataset, table in ((one.dataset, table) for one in boards for table in one.tables):
         metric, second = table.metric, METRICS["macro_f1" if table.metric.name == "accuracy" else "accuracy"]
         sentences = [*data_sentences(table.data), why_this_metric(table.rows, metric)]
-        print(f"\n{board.dataset}, {table.title}", *filter(None, sentences), sep="\n")
+        print(f"\n{dataset}, {table.title}", *filter(None, sentences), sep="\n")
         lines, places = [], [entry.place for entry in table.ranking] + [NOTHING] * len(table.unranked)
         for place, row in zip(places, table.rows, strict=True):
             interval = span(row.sample.interval(metric), metric)
             seeds = f", {seed_range(row, metric)} over seeds" if len(row.runs) > 1 else ""
             scores = score_text(row.metric(metric.name), metric), interval + seeds, percent(row.metric(second.name))
-            lines.append([place, row.name, *scores, budget_text(row), cost(row)])
+            recipe = ", ".join(filter(None, (budget_text(row), changes_text(row.spec))))
+            lines.append([place, row.name, *scores, recipe, cost(row)])
         print_table(["rank", "row", metric.title, "95% interval", second.title, "budget", "cost"], lines)
-    tied = any(entry.tied for table in board.tables for entry in table.ranking)
+    tied = any(entry.tied for one in boards for table in one.tables for entry in table.ranking)
     legend = "≈ marks a row not distinguished from the best. " if tied else ""
     print(f"\n{legend}The full leaderboard is {board.page}, with table.tex and methods.md beside it.")
+    if board.overview:
+        print(f"The overview of all {len(boards)} datasets is {board.overview}")
 
 
 def show_comparison(comparison: "Comparison") -> None:

@@ -50,7 +50,7 @@ def fine_tuned(name: str, backbone: str, source: str) -> MethodInfo:
     """Returns the declaration of one fine-tuned timm backbone."""
     space = "vgg" if backbone.startswith("vgg") else "fine_tuned"
     target = "bench.methods.networks.fine_tuned:FineTuned"
-    return MethodInfo(name, source, "fine-tuned network", target, space, NETWORK_AUGS, (backbone,))
+    return MethodInfo(name, source, "a fine-tuned network", target, space, NETWORK_AUGS, (backbone,))
 
 
 def hybrid(name: str, backbone: str, head: str, source: str) -> MethodInfo:
@@ -67,13 +67,15 @@ def _dre_net(name: str, summary: str, target: str) -> MethodInfo:
 
 
 def _declare() -> Iterator[MethodInfo]:
-    yield MethodInfo("majority", OURS, "the commonest training class", "bench.methods.majority:Majority")
+    yield MethodInfo(
+        "majority", OURS, "a baseline that always predicts the commonest class", "bench.methods.majority:Majority"
+    )
     summary, target = "a ConvNeXt whose recipe is chosen inside each fold", "bench.methods.networks.auto:Auto"
     yield MethodInfo("auto", OURS, summary, target, "auto", ("tuned",), ("convnext_tiny.in12k_ft_in1k",))
     for name, backbone in BACKBONES.items():
         yield fine_tuned(name, backbone, SULTAN)
     yield _dre_net("dre_net", "two fine-tuned networks, then a linear layer", "dre_net:Sequential")
-    yield _dre_net("dre_net_e2e", "the same, trained as one network", "fine_tuned:FineTuned")
+    yield _dre_net("dre_net_e2e", "two networks side by side, trained as one", "fine_tuned:FineTuned")
     yield _dre_net("dre_net_pca_knn", "two fine-tuned networks, PCA and k-NN", "dre_net:PcaKnn")
     softmax = fine_tuned("densenet201_softmax", BACKBONES["densenet201"], SIVARI)
     yield replace(softmax, space="softmax", augs=("affine", *NETWORK_AUGS[:-1]))

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from bench.report.canvas import BLUE, GREY, ORANGE, Label, label_points, short, styled, to_svg
@@ -33,9 +34,9 @@ def _names(ranking: Sequence[Ranked]) -> list[str]:
 
 
 @styled()
-def intervals_figure(table: Table) -> str:
-    """Returns an SVG of each row's score, with its 95% interval."""
-    ranking, scale = table.ranking, _scale(table.metric)
+def intervals_figure(table: Table, most: int | None = None) -> str:
+    """Returns an SVG of each row's score, or of the `most` best rows', with its 95% interval."""
+    ranking, scale = table.ranking[:most], _scale(table.metric)
     figure = Figure(figsize=(6.5, 0.7 + 0.24 * len(ranking)))
     axes = figure.add_subplot()
     colours = [BLUE if entry.with_best else GREY for entry in ranking]
@@ -45,7 +46,9 @@ def intervals_figure(table: Table) -> str:
     axes.set_yticks(range(len(ranking)), _names(ranking))
     axes.set(ylim=(len(ranking) - 0.4, -0.6), xlabel=f"{_axis(table.metric)}, with its 95% interval")
     if any(entry.p is not None for entry in ranking):
-        axes.set_title("Blue: the best, and rows not distinguished from it", loc="left")
+        kinds = {"the best, or not distinguished from it": BLUE, "worse than the best": GREY}
+        handles = [Line2D([], [], color=colour, marker="o", label=label) for label, colour in kinds.items()]
+        axes.legend(handles=handles, loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
     axes.grid(axis="x")
     return to_svg(figure)
 
@@ -111,7 +114,7 @@ def cost_figure(ranking: Sequence[Ranked], metric: Metric) -> str:
     axes.minorticks_off()
     axes.set_xlim(min(costs) / 2, max(costs) * 2)
     axes.set(xlabel="cost: time of a core (●) or a GPU (▲)", ylabel=_axis(metric))
-    axes.set_title("Numbers are ranks", loc="left")
+    axes.set_title("Numbers are ranks. A grey row is beaten by a cheaper one", loc="left")
     label_points(axes, labels)
     axes.grid()
     return to_svg(figure)
@@ -135,4 +138,26 @@ def learning_figure(curves: Mapping[str, Sequence[Row]], metric: Metric) -> str:
     axes.set(xlabel="training images", ylabel=f"{_axis(metric)}, with its 95% interval", xlim=(0, None))
     axes.legend(loc="lower right")
     axes.grid()
+    return to_svg(figure)
+
+
+@styled()
+def critical_difference_figure(names: Sequence[str], mean_ranks: Sequence[float], critical: float) -> str:
+    """Returns an SVG of recipes' mean ranks, best first, with a bar along each run of them that is not told apart."""
+    figure = Figure(figsize=(6.5, 1.2 + 0.28 * len(names)))
+    axes = figure.add_subplot()
+    ranks, count = np.array(mean_ranks), len(names)
+    axes.scatter(ranks, range(count), 28, BLUE, zorder=3, label="mean rank")
+    last_within = {
+        int(np.searchsorted(ranks, rank + critical)) - 1: at for at, rank in reversed(list(enumerate(ranks)))
+    }
+    runs = [(first, last) for last, first in sorted(last_within.items()) if last > first]
+    for number, (first, last) in enumerate(runs):
+        place, label = count * (1.04 + 0.025 * number), None if number else "not distinguished (Nemenyi, 5%)"
+        axes.plot([place, place], [first, last], color=ORANGE, linewidth=3, label=label)
+    axes.plot([1, 1 + critical], [-1, -1], color=GREY, marker="|", label=f"critical difference, {critical:.2f}")
+    axes.set_yticks(range(count), list(map(short, names)))
+    axes.set(ylim=(count - 0.5, -1.6), xlabel="mean rank over the datasets; 1 is best")
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
+    axes.grid(axis="x")
     return to_svg(figure)

@@ -20,6 +20,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], left: Sequenc
     return "\n".join("| " + " | ".join(map(str, cells)) + " |" for cells in (header, rule, *rows))
 
 
+def bullets(lines: Iterable[str]) -> str:
+    """Returns the lines that are not empty as a list."""
+    return "\n".join(f"- {line}" for line in lines if line)
+
+
 def code(text: str) -> str:
     """Returns the text as an indented code block."""
     return "\n".join("    " + line for line in text.splitlines())

@@ -8,6 +8,7 @@ import numpy as np
 from bench.console import duration
 from bench.data.cards import card_named
 from bench.report.markdown import escape
+from bench.results.command import settings_of
 from bench.results.data_phrases import data_sentences
 from bench.results.intervals import Interval
 from bench.results.metrics import Metric, usual_metric
@@ -23,16 +24,19 @@ def cost(row: Row) -> str:
 
 
 def budget_text(row: Row) -> str:
-    """Returns a row's budget with its changes, trials and seeds, such as "quick, 8 trials, 3 seeds"."""
+    """Returns a row's budget with its trials and seeds, such as "quick, 8 trials, 3 seeds"."""
     spec = row.spec
     parts: list[str] = ["made elsewhere" if spec.imported else spec.budget]
-    if spec.fixed or spec.own_space:
-        parts.append("changed")
     if spec.trials:
         parts.append(f"{spec.trials} trials")
     if len(row.runs) > 1:
         parts.append(f"{len(row.runs)} seeds")
     return ", ".join(parts)
+
+
+def changes_text(spec: Spec) -> str:
+    """Returns how a run differs from its budget's usual recipe, such as "image_size=128", if it does."""
+    return ", ".join([*settings_of(spec), *(["its own search space"] if spec.own_space else [])])
 
 
 def seed_range(row: Row, metric: Metric) -> str:
@@ -70,6 +74,11 @@ def credit(data: DataSpec) -> str:
 def data_note(data: DataSpec) -> str:
     """Returns what was grouped and any shortcuts, in Markdown."""
     return escape(" ".join(data_sentences(data)))
+
+
+def slug(title: str) -> str:
+    """Returns a title as a file name."""
+    return re.sub(r"[\W_]+", "-", title.lower())
 
 
 def page_name(row: Row) -> str:

@@ -1,41 +1,48 @@
 """The page of one row."""
 
-from collections import Counter
+import re
 
 import numpy as np
 import yaml
 
 from bench.console import duration
-from bench.report.markdown import code, escape, page, table
-from bench.report.phrases import caveat, cost, data_note, page_name
+from bench.report.glossary import key, method_sentence
+from bench.report.markdown import bullets, code, escape, page, table
+from bench.report.phrases import caveat, changes_text, cost, data_note, page_name
+from bench.report.tuning_text import tuning_blocks
 from bench.results.command import command_for
 from bench.results.metrics import METRICS
 from bench.results.number_phrases import NOTHING, percent, score_text
 from bench.results.performance import performance_of
 from bench.results.rows import Row, finished_at, same_code
-from bench.results.schema import Provenance, Result, Scalar
+from bench.results.schema import Provenance, Result
+
+_LINE_LENGTH = 88
 
 
 def row_page(row: Row, positive: int | None) -> str:
-    """Returns a row's page in Markdown: its metrics, classes, folds, and the commands that repeat it."""
+    """Returns a row's page in Markdown: its method, figures, tuning, and the commands that repeat it."""
     spec = row.spec
     seeds = ", ".join(str(run.spec.seed) for run in row.runs)
     space = code(yaml.safe_dump(spec.own_space, sort_keys=False))
+    changes = changes_text(spec) and f" It differs from its budget's recipe in {escape(changes_text(spec))}."
     return page(
         f"# {escape(row.name)}",
         f"[Leaderboard](../README.md) · {escape(spec.data.name)} · `{spec.protocol}` · `{spec.budget}` budget · "
         f"{'mean of seeds' if len(row.runs) > 1 else 'seed'} {seeds} · {cost(row)}",
-        data_note(spec.data),
+        f"{method_sentence(spec)}{changes} It was tested by {row.protocol.description}. {data_note(spec.data)}",
+        key([spec]),
         caveat(spec),
+        "## Figures",
         *_figures(row, positive),
         _other_figures(row),
         f"![Confusion, ROC, calibration, training and tuning]({page_name(row)}.svg)",
-        "## Folds and tuning",
-        _tuning_summary(row),
+        "## Tuning",
+        *tuning_blocks(row),
+        "## Folds",
         _folds(row),
-        _constants(row),
         "## Reproduce",
-        code("\n".join(command_for(run.spec) for run in row.runs)),
+        code("\n".join(_wrapped(command_for(run.spec)) for run in row.runs)),
         f"with this as `space.yaml`:\n\n{space}" if spec.own_space else "",
         _runs(row),
     )
@@ -48,9 +55,15 @@ def inclusive_accuracy(row: Row) -> float:
 
 def _figures(row: Row, positive: int | None) -> list[str]:
     performance = performance_of(row, positive)
-    blocks = ["Figures have 95% intervals, and shares are in percent.", *map(escape, performance.notes)]
+    blocks = [" ".join(["Figures have 95% intervals, and shares are in percent.", *map(escape, performance.notes)])]
     for header, lines in performance.tables():
-        blocks.append(table(header, [[escape(first), *cells] for first, *cells in lines]))
+        if header[0] == "class":
+            lines = [[escape(name), *cells] for name, *cells in lines]
+            for columns in (range(4), [0, *range(4, len(header))]):  # two tables, to be narrow
+                blocks.append(table([header[at] for at in columns], [[line[at] for at in columns] for line in lines]))
+        else:  # turned, to be narrow
+            titles, *turned = zip(header, *lines, strict=True)
+            blocks.append(table(titles, [line for line in turned if line[0] != "images"]))
     return blocks
 
 
@@ -65,66 +78,45 @@ def _other_figures(row: Row) -> str:
     return " ".join(notes)
 
 
-def _tuning_summary(row: Row) -> str:
-    trials = [trial for fold in row.folds for trial in fold.trials]
-    if not trials:
-        return "Nothing was tuned."
-    states = ", ".join(f"{count} {state}" for state, count in sorted(Counter(trial.state for trial in trials).items()))
-    gains = [
-        best.value - first
-        for fold in row.folds
-        if (best := fold.best_trial) and best.value is not None and (first := fold.trials[0].value) is not None
-    ]
-    gained = ""
-    if gains:
-        metric = METRICS[row.spec.metric]
-        gain = score_text(float(np.mean(gains)), metric, " points")
-        gained = f" Over the defaults, tuning gained {gain} of inner {metric.title}."
-    return (
-        f"{row.spec.trials} trials a fold: {states}.{gained} The best of several trials flatters itself; "
-        "compare with a run at `--trials 0` for the gain on test images."
-    )
-
-
 def _folds(row: Row) -> str:
-    names = [name for name, item in row.spec.space.items() if isinstance(item, dict)]
-    inner_header = ["inner, defaults", "inner, chosen"] if names else []
     lines, metric = [], METRICS[row.spec.metric]
+    inner_header = ["inner, defaults", "inner, chosen", "trial"] if row.spec.trials else []
     for run in row.runs:
         for fold in run.folds:
-            best = fold.best_trial
-            values = [fold.trials[0].value, best.value] if best else [None] * len(inner_header)
-            inner = [score_text(value and metric.sign * value, metric) for value in values]
+            inner = [NOTHING] * len(inner_header)
+            if best := fold.best_trial:
+                values = (fold.trials[0].value, best.value)
+                inner = [*(score_text(value and metric.sign * value, metric) for value in values), str(best.number)]
             label = f"{fold.fold}, seed {run.spec.seed}" if len(row.runs) > 1 else fold.fold
-            chosen = [_value(fold.params.get(name)) for name in names]
-            lines.append(
-                [label, score_text(fold.metrics[metric.name], metric), *inner, *chosen, duration(fold.seconds)]
-            )
-    return table(["fold", f"test {metric.title}", *inner_header, *map(escape, names), "time"], lines)
+            lines.append([label, score_text(fold.metrics[metric.name], metric), *inner, duration(fold.seconds)])
+    return table(["fold", f"test {metric.title}", *inner_header, "time"], lines)
 
 
-def _constants(row: Row) -> str:
-    space = sorted(row.spec.space.items())
-    fixed = [f"{escape(name)} {_value(item)}" for name, item in space if not isinstance(item, dict | list)]
-    return f"Fixed: {', '.join(fixed)}." if fixed else ""
-
-
-def _value(value: Scalar) -> str:
-    return f"{value:.3g}" if isinstance(value, float) else escape(value)
+def _wrapped(command: str) -> str:
+    """Returns a command on lines that fit a page, each but the last ending in a backslash."""
+    lines: list[str] = []
+    for option in re.split(r" (?=--)", command) if "'" not in command else [command]:
+        if lines and len(lines[-1]) + len(option) < _LINE_LENGTH:
+            lines[-1] += f" {option}"
+        else:
+            lines.append(option)
+    return " \\\n  ".join(lines)
 
 
 def _runs(row: Row) -> str:
     lines = [_run_line(run, "ranked") for run in row.runs]
     lines += [_run_line(run, "run again since" if same_code(run.spec, row.spec) else "older code") for run in row.older]
-    return table(["result", "standing", "accuracy", "finished", "commit", "hardware"], lines, left=(0, 1, 3, 4, 5))
+    return bullets(lines)
 
 
-def _run_line(run: Result, standing: str) -> list[str]:
+def _run_line(run: Result, standing: str) -> str:
     sources = [fold.provenance for fold in run.folds]
-    commits = ", ".join(sorted({source.commit or NOTHING for source in sources}))
+    commits = ", ".join(sorted({source.commit or "unknown" for source in sources}))
     hardware = "; ".join(sorted(set(map(_hardware, sources))))
-    link, day = f"[{run.id}](../results/{run.id}.json)", finished_at(run).date().isoformat()
-    return [link, standing, percent(run.metrics["accuracy"]), day, escape(commits), escape(hardware)]
+    return (
+        f"[{run.id}](../results/{run.id}.json), {standing}: accuracy {percent(run.metrics['accuracy'])}%. "
+        f"Finished {finished_at(run).date().isoformat()}, at commit {escape(commits)}, on {escape(hardware)}."
+    )
 
 
 def _hardware(source: Provenance) -> str:

@@ -37,13 +37,19 @@ def own_options(spec: Spec) -> list[str]:
     for option, value in options.items():
         if value is not None:
             words += [option, str(value)]
-    for name, fixed in sorted(spec.fixed.items()):
-        words += ["--set", f"{name}={fixed if isinstance(fixed, str) else json.dumps(fixed)}"]
+    for setting in settings_of(spec):
+        words += ["--set", setting]
     if spec.skip_bad:
         words.append("--skip-bad")
     if ignores_copies(spec):
         words.append("--ignore-copies")
     return words
+
+
+def settings_of(spec: Spec) -> list[str]:
+    """Returns what `--set` gave, each as KEY=VALUE."""
+    fixed = sorted(spec.fixed.items())
+    return [f"{name}={value if isinstance(value, str) else json.dumps(value)}" for name, value in fixed]
 
 
 def ignores_copies(spec: Spec) -> bool:

@@ -1,6 +1,7 @@
 """What was grouped in a run's dataset, and what gives its labels away, in words. Every figure is shown with these."""
 
 from bench.data.groups import Grouping
+from bench.results.number_phrases import counted
 from bench.results.schema import About, DataSpec
 
 
@@ -12,7 +13,7 @@ def grouping_text(images: int, grouping: Grouping | About) -> str:
     if grouping.copy_sets is None:
         copies = "copies not sought"
     elif grouping.copy_sets:
-        copies = f"{grouping.copy_sets:,} set(s) of copies kept together, leaving {grouping.groups:,} groups"
+        copies = f"{counted(grouping.copy_sets, 'set')} of copies kept together, leaving {grouping.groups:,} groups"
     else:
         copies = "no copies found"
     return f"{images:,} images{patients}; {copies}"

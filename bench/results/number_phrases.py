@@ -28,3 +28,8 @@ def span(interval: Interval, metric: Metric | None = None, between: str = "–")
 def p_text(p: float) -> str:
     """Returns a p-value to three decimals, or "< 0.001" if it is smaller. One under 0.05 is never rounded up to it."""
     return "< 0.001" if p < 0.001 else f"{0.049 if 0.049 < p < 0.05 else p:.3f}"
+
+
+def counted(count: int, noun: str) -> str:
+    """Returns a number with its noun, such as "1 row" or "2 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

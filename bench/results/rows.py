@@ -13,7 +13,7 @@ import numpy as np
 from bench.data.protocols import EXTERNAL, Protocol, protocol_named
 from bench.errors import BenchError, unknown
 from bench.hashing import digest
-from bench.results.command import own_options
+from bench.results.command import own_options, settings_of
 from bench.results.intervals import Sample
 from bench.results.metrics import METRICS, Metric, Predictions, grades_of, metric_named, usual_metric
 from bench.results.schema import DataSpec, Fold, Result, Spec
@@ -59,7 +59,7 @@ class Row:
     @cached_property
     def split(self) -> str:
         """A digest of its protocol and data, which is equal for rows on identical folds."""
-        return digest(self.spec.protocol, self.spec.data.essence.model_dump(exclude={"name"}))
+        return split_of(self.spec)
 
     @property
     def reading(self) -> tuple[int, int]:
@@ -134,11 +134,12 @@ _USUAL: tuple[Callable[[Row], bool], ...] = (
     lambda row: row.spec.protocol != EXTERNAL,
 )
 """Where a name fits several rows, it means the one that meets these conditions, taken in order."""
-_SUFFIXES: tuple[Callable[[Row], str], ...] = (
-    lambda row: _UNTUNED if row.spec.untuned else "",
-    lambda row: row.spec.own_metric or "",
-    lambda row: row.spec.budget,
-    lambda row: row.id[:6],
+_SUFFIXES: tuple[Callable[[Row, list[Row]], str], ...] = (
+    lambda row, namesakes: _UNTUNED if row.spec.untuned else "",
+    lambda row, namesakes: row.spec.own_metric or "",
+    lambda row, namesakes: row.spec.budget if len({one.spec.budget for one in namesakes}) > 1 else "",
+    lambda row, namesakes: "@".join(_own_settings(row, namesakes)[:2]),
+    lambda row, namesakes: row.id[:6],
 )
 """What is added to a name, in order, for as long as rows on the same folds share it."""
 
@@ -210,6 +211,11 @@ def ranking_metric(rows: Sequence[Row], wanted: str | None = None) -> Metric:
     return usual_metric(widest.sample.seeds[0].labels)
 
 
+def split_of(spec: Spec) -> str:
+    """Returns a digest of a run's protocol and data, which is equal for runs on identical folds."""
+    return digest(spec.protocol, spec.data.essence.model_dump(exclude={"name"}))
+
+
 def row_id_of(spec: Spec) -> str:
     """Returns the id of the row that a run belongs to."""
     return digest(spec.essence.model_dump(exclude_defaults=True, exclude=_NOT_OF_THE_ROW))
@@ -231,11 +237,20 @@ def rows_of(results: Iterable[Result]) -> list[Row]:
         older = tuple(run for run in runs if run is not by_seed.get(run.spec.seed))
         rows.append(Row(row_id, runs[0].spec.name, tuple(by_seed.values()), older, groups[runs[0].spec.data.grouping]))
     for suffix_of in _SUFFIXES:
-        uses = Counter((row.name, row.split, row.spec.train_share) for row in rows)
+        sharing: dict[tuple[object, ...], list[Row]] = {}
+        for row in rows:
+            sharing.setdefault((row.name, row.split, row.spec.train_share), []).append(row)
         for at, row in enumerate(rows):
-            if uses[row.name, row.split, row.spec.train_share] > 1 and suffix_of(row):
-                rows[at] = replace(row, name=f"{row.name}@{suffix_of(row)}")
+            namesakes = sharing[row.name, row.split, row.spec.train_share]
+            if len(namesakes) > 1 and (suffix := suffix_of(row, namesakes)):
+                rows[at] = replace(row, name=f"{row.name}@{suffix}")
     return sorted(rows, key=lambda row: (-row.accuracy, row.name, row.id))
+
+
+def _own_settings(row: Row, namesakes: list[Row]) -> list[str]:
+    """Returns the row's values from `--set` that its namesakes do not all share, and that can stand in a name."""
+    shared = set.intersection(*(set(settings_of(one.spec)) for one in namesakes))
+    return [setting for setting in settings_of(row.spec) if setting not in shared and "@" not in setting]
 
 
 def by_reading(rows: Iterable[Row]) -> list[list[Row]]:
@@ -247,7 +262,8 @@ def by_reading(rows: Iterable[Row]) -> list[list[Row]]:
 def find_row(rows: Sequence[Row], name: str) -> Row:
     """Returns the one row that a name means. Raises BenchError if it fits none, or several.
 
-    A name is an id, or `method+aug` or `method`, narrowed by `@budget`, `@protocol`, `@metric`, `@untuned` or `@id`.
+    A name is an id, or `method+aug` or `method`, narrowed by `@budget`, `@protocol`, `@metric`, `@untuned`,
+    `@key=value` or `@id`.
     """
     return _only(_rows_named(rows, name), name)
 
@@ -266,9 +282,8 @@ def _rows_named(rows: Sequence[Row], name: str) -> list[Row]:
         return len(start) >= 4 and any(known.startswith(start) for known in (row.id, *(run.id for run in row.runs)))
 
     def is_marked(row: Row, word: str) -> bool:
-        return word in (row.spec.budget, row.spec.protocol, row.spec.own_metric) or (
-            word == _UNTUNED and row.spec.untuned
-        )
+        marks = (row.spec.budget, row.spec.protocol, row.spec.own_metric, *settings_of(row.spec))
+        return word in marks or (word == _UNTUNED and row.spec.untuned)
 
     base, *qualifiers = name.split("@")
     qualified = [row for row in rows if all(is_marked(row, word) or has_id(row, word) for word in qualifiers)]
@@ -286,6 +301,8 @@ def _only(found: list[Row], name: str) -> Row:
     """Returns the one row of these that is of its dataset's best reading."""
     if len({row.spec.data.digest for row in found}) == 1:
         found = by_reading(found)[0]
+    if len({row.split for row in found}) == 1:
+        found = [row for row in found if row.name == name] or found
     if len(found) > 1:
         candidates = "".join(f"\n  {_full_name(row)}" for row in found)
         raise BenchError(f"{name} could be any of these; add as much as tells them apart:{candidates}")

@@ -49,7 +49,7 @@ class Request:
 SHIPPED = {path.stem: path for path in sorted((Path(__file__).parents[1] / "suites").glob("*.yaml"))}
 _MAX_RUNS = 10_000
 _REQUEST = TypeAdapter(Request)
-_MAY_BE_LISTS = ("method", "aug", "protocol", "budget", "seed", "split_seed", "train_share")
+_MAY_BE_LISTS = ("data", "method", "aug", "protocol", "budget", "seed", "split_seed", "train_share")
 
 
 def read_suite(suite: str | Path, overrides: dict[str, Any]) -> list[Request]:

@@ -4,12 +4,13 @@ import importlib
 from collections.abc import Sequence
 
 from bench.data.cards import card_named
+from bench.report.folder import Extras
 from bench.results.rows import Row
 
 
-def study_sections(rows: Sequence[Row]) -> list[str]:
-    """Returns the Markdown blocks that the study of these rows' dataset adds to its leaderboard, if it has one."""
+def study_of(rows: Sequence[Row]) -> Extras:
+    """Returns what the study of these rows' dataset adds to its leaderboard, if it has one."""
     card = card_named(rows[0].spec.data.key)
     if card is None or card.study is None:
-        return []
-    return importlib.import_module(f"{__name__}.{card.study}").sections(rows)
+        return Extras()
+    return importlib.import_module(f"{__name__}.{card.study}").extras(rows)

@@ -7,6 +7,8 @@ from bench.tracking.database import database, set_aside_if_damaged
 from bench.workspace import Workspace
 
 _OWED = "owed"
+_LAYOUT = 2
+"""Raise it when runs are laid out anew, so that every result is logged again."""
 
 
 class Ledger:
@@ -43,5 +45,5 @@ class Ledger:
 
 
 def _state(result: Result) -> str:
-    """Returns a short text that changes whenever the result's document does."""
-    return f"{len(result.folds)} {result.requested}" if result.requested else str(len(result.folds))
+    """Returns a short text that changes whenever the result's document or MLflow's layout does."""
+    return f"layout {_LAYOUT}, {len(result.folds)} folds, {result.requested}"

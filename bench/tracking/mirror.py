@@ -1,45 +1,32 @@
-"""One run in MLflow: a parent, with a child for each fold. Logging the same thing twice adds nothing."""
+"""One result in MLflow: a run, and a child run for each fold. Logging the same thing twice adds nothing."""
 
 import json
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run, RunTag, ViewType
-from mlflow.exceptions import MlflowException
+from mlflow.entities import Dataset, DatasetInput, Metric, Param, Run, RunTag, ViewType
 
-from bench.data.cards import card_named
 from bench.errors import BenchError
-from bench.report.phrases import data_note
 from bench.results.command import command_for
 from bench.results.document import merge, parse_result, serialise
-from bench.results.schema import Curves, Fold, Result, Spec, Trial
+from bench.results.rows import Row, finished_at, rows_of, split_of
+from bench.results.schema import Fold, Result, Spec
 from bench.runner.locks import running_folds
+from bench.tracking import contents
 from bench.tracking.client import connect, search_all
-from bench.tracking.database import artifact_root
+from bench.tracking.contents import Value
+from bench.tracking.experiments import DESCRIPTION_TAG, SPLIT_TAG, experiments_of, runs_page
 from bench.workspace import Workspace
 
 ID_TAG, FOLD_TAG, LOGGED_TAG = "bench.id", "bench.fold", "bench.logged"
-_EXPERIMENT_TAG = "bench.dataset_and_protocol"
 PARENT = "all"
-_PARENT_PARAMS = {"method", "aug", "protocol", "budget", "seed", "split_seed", "trials", "metric", "train_share"}
-Value = tuple[str, int, float]
-"""A metric's name, step and value."""
-
-
-def curve_values(curves: Curves, trial: int | None) -> Iterator[Value]:
-    """Yields the points of a trial's training curves as metrics, or those of the final fit if `trial` is None."""
-    prefix = "fit" if trial is None else f"trial_{trial}"
-    return ((f"{prefix}/{name}", epoch, value) for name, curve in curves.items() for epoch, value in curve.items())
-
-
-def trial_values(trial: Trial) -> Iterator[Value]:
-    """Yields a trial's score and numeric parameters as metrics, with its number as the step."""
-    for name, value in {**trial.params, f"{trial.state}_score": trial.value}.items():
-        if isinstance(value, int | float):
-            yield f"trials/{name}", trial.number, value
+_TRIALS = "trials.json"
+_TABLES_TAG = {"mlflow.loggedArtifacts": json.dumps([{"path": _TRIALS, "type": "table"}])}
+Draw = Callable[[Result], dict[str, str]]
+"""Returns a complete result's figures, by file name."""
 
 
 def stored_result(client: MlflowClient, parent: Run) -> Result | None:
@@ -52,13 +39,19 @@ def stored_result(client: MlflowClient, parent: Run) -> Result | None:
 
 
 def delete_runs(workspace: Workspace, ids: list[str]) -> None:
-    """Deletes the runs of these results. MLflow keeps them in its bin, so they give up their ids to any later runs."""
+    """Deletes the runs of these results."""
     client = connect(workspace)
-    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
     for result_id in ids:
-        for run in list(search_all(client, experiments, f"tags.`{ID_TAG}` = '{result_id}'")):
-            client.set_tag(run.info.run_id, ID_TAG, f"removed {result_id}")
-            client.delete_run(run.info.run_id)
+        for run in _runs_of(client, result_id):
+            _delete(client, run)
+
+
+def end_abandoned_runs(workspace: Workspace, result_id: str) -> None:
+    """Marks as killed what a command left running when it died in its first fold."""
+    client = connect(workspace)
+    for run in _runs_of(client, result_id):
+        if run.info.status == "RUNNING":
+            client.set_terminated(run.info.run_id, "KILLED")
 
 
 class Mirror:
@@ -67,8 +60,13 @@ class Mirror:
     def __init__(self, workspace: Workspace, spec: Spec) -> None:
         self.workspace, self.client, self.spec = workspace, connect(workspace), spec
         self._runs: dict[str, Run] = {}
+        self._is_new = False
+        """Whether this object created the parent, and not a command that was running folds."""
+        self._inherited: dict[str, dict[str, str]] = {}
         with self.workspace.lock("mlflow"):
-            self.experiment = self._experiment()
+            self._experiment, self._folds_experiment = experiments_of(self.client, workspace, spec)
+            self._refresh()
+            self._earlier = self._retire_earlier_layout()
 
     def start(self, fold: int) -> None:
         """Marks a fold's run and its parent as running."""
@@ -81,27 +79,30 @@ class Mirror:
 
     def log_fold(self, fold: Fold) -> None:
         """Logs all of a finished fold and ends its run, unless that was done before."""
-        run = self._run(str(fold.fold))
-        if LOGGED_TAG not in run.data.tags:
-            values = [*curve_values(fold.curves, None), *_summary(fold.metrics, fold.seconds)]
-            for trial in fold.trials:
-                values += [*trial_values(trial), *curve_values(trial.curves, trial.number)]
-            unset = {name: value for name, value in fold.params.items() if _key(name) not in run.data.params}
-            self._log(run, values, unset, fold.provenance.model_dump(mode="json"))
-            if fold.trials:
-                trials = [trial.model_dump(exclude={"curves"}) for trial in fold.trials]
-                self.client.log_text(run.info.run_id, json.dumps(trials, indent=1), "trials.json")
-            self.client.set_tag(run.info.run_id, LOGGED_TAG, "yes")
-            self.client.set_terminated(run.info.run_id)
+        ended = fold.provenance.finished.timestamp()
+        run = self._run(str(fold.fold), started=ended - fold.seconds)
+        if LOGGED_TAG in run.data.tags:
+            return
+        values = [*contents.curve_values(fold.curves, None), *contents.summary_values(fold.metrics, fold.seconds)]
+        values += contents.tuning_values(fold.trials, self.spec)
+        values += [value for trial in fold.trials for value in contents.curve_values(trial.curves, trial.number)]
+        tags = {f"bench.{name}": value for name, value in fold.provenance.model_dump(mode="json").items()}
+        if fold.trials:
+            self.client.log_text(run.info.run_id, contents.trials_table([fold], self.spec), _TRIALS)
+            tags |= _TABLES_TAG
+        self._log(run, values, fold.params, tags | {LOGGED_TAG: "yes"})
+        self._end(run, "FINISHED", ended)
 
-    def log_result(self, result: Result, draw: Callable[[Result], str], *, interrupted: bool = False) -> None:
-        """Brings MLflow up to the result, and ends what an earlier command left running."""
+    def log_result(self, result: Result, draw: Draw, *, has_just_stopped: bool = False) -> None:
+        """Brings MLflow up to the result, and ends what an earlier command left running.
+
+        `has_just_stopped` says that a command ran all the folds that it was asked for, so that none was killed.
+        """
         self._refresh()
-        parent = self._run(PARENT)
-        try:
-            known = stored_result(self.client, parent)  # other machines may have logged other folds
-        except BenchError:  # a writer was killed midway
-            known = None
+        result = merge(self._earlier, result)
+        ended, seconds = finished_at(result).timestamp(), sum(fold.seconds for fold in result.folds)
+        parent = self._run(PARENT, started=ended - seconds)
+        known = self._stored(parent)  # other machines may have logged other folds
         merged = merge(known, result)
         for fold in merged.folds:
             self.log_fold(fold)
@@ -109,99 +110,119 @@ class Mirror:
         if merged is not known:
             self.client.log_text(parent.info.run_id, serialise(merged), "result.json")
         if parent.data.tags.get(LOGGED_TAG) != state:
-            self._log_parent(parent, merged, draw)
-        self.client.set_tag(parent.info.run_id, LOGGED_TAG, state)
-        self.end_runs("KILLED" if interrupted and merged.missing else "FINISHED")
+            if not merged.missing:  # a part's metrics would stand in the table beside those of whole runs
+                self._log_complete(parent, merged, draw)
+            self.client.set_tag(parent.info.run_id, LOGGED_TAG, state)
+        self._end_runs(merged, has_just_stopped=has_just_stopped)
 
-    def end_runs(self, parent_status: str) -> None:
-        """Ends every run that no command in this workspace is still working on."""
+    def _end_runs(self, result: Result, *, has_just_stopped: bool) -> None:
+        """Ends every run that no command in this workspace is still working on. A part's parent is left scheduled."""
         self._refresh()
         live = self._runs.keys() & set(map(str, running_folds(self.workspace, self.spec.id)))
         for key, run in self._runs.items():
-            if key == PARENT:
-                status, is_live = parent_status, bool(live)
-            else:
-                status, is_live = "FINISHED" if LOGGED_TAG in run.data.tags else "KILLED", key in live
-            if run.info.status != status and not is_live:
-                self.client.set_terminated(run.info.run_id, status)
+            status = "FINISHED" if LOGGED_TAG in run.data.tags else "KILLED"
+            if key == PARENT and result.missing:
+                was_begun = run.info.status == "KILLED" or (run.info.status == "RUNNING" and not self._is_new)
+                status = "KILLED" if was_begun and not has_just_stopped else "SCHEDULED"
+            if run.info.status != status and not (live if key == PARENT else key in live):
+                self._end(run, status, finished_at(result).timestamp())
 
-    def _log_parent(self, parent: Run, result: Result, draw: Callable[[Result], str]) -> None:
-        params = self.spec.model_dump(include=_PARENT_PARAMS)
-        params |= {f"space.{name}": value for name, value in self.spec.space.items()}
-        if result.missing:  # its metrics would stand in the table beside those of whole runs
-            self._log(parent, [], params)
-            return
-        self._log(parent, _summary(result.metrics, sum(fold.seconds for fold in result.folds)), params)
-        self.client.log_text(parent.info.run_id, draw(result), "figures.svg")
+    def _end(self, run: Run, status: str, ended: float) -> None:
+        self.client.set_terminated(run.info.run_id, status, max(round(1000 * ended), run.info.start_time))
+
+    def _stored(self, parent: Run) -> Result | None:
+        try:
+            return stored_result(self.client, parent)
+        except BenchError:  # a writer was killed midway
+            return None
+
+    def _log_complete(self, parent: Run, result: Result, draw: Draw) -> None:
+        (row,), files, tags = rows_of([result]), draw(result), {}
+        if any(fold.trials for fold in result.folds):
+            files, tags = files | {_TRIALS: contents.trials_table(result.folds, self.spec)}, dict(_TABLES_TAG)
+        for name, text in files.items():
+            self.client.log_text(parent.info.run_id, text, name)
+        if parent.data.tags.get(DESCRIPTION_TAG) == self._description(None):  # or else someone has written their own
+            tags[DESCRIPTION_TAG] = self._description(row)
+        if commit := result.folds[0].provenance.commit:
+            tags["mlflow.source.git.commit"] = commit
+        values = contents.summary_values(result.metrics, sum(fold.seconds for fold in result.folds))
+        self._log(parent, [*values, *contents.interval_values(row)], tags=tags)
+
+    def _description(self, row: Row | None) -> str:
+        link = runs_page(self._folds_experiment, searchFilter=f"tags.`{ID_TAG}` = '{self.spec.id}'")
+        return contents.description(self.spec, row, link)
 
     def _log(
         self, run: Run, values: Iterable[Value], params: Mapping[str, object] = {}, tags: Mapping[str, object] = {}
     ) -> None:
         # MLflow drops a value that it already has only if the timestamp is the same too.
         metrics = [Metric(_key(name), float(value), run.info.start_time + step, step) for name, step, value in values]
-        run_params = [Param(_key(name), _text(value)) for name, value in params.items()]
-        run_tags = [RunTag(f"bench.{name}", _text(value)) for name, value in tags.items()]
-        self.client.log_batch(run.info.run_id, metrics, run_params, run_tags)
+        new = [Param(_key(name), _text(value)) for name, value in params.items() if _key(name) not in run.data.params]
+        self.client.log_batch(run.info.run_id, metrics, new, [RunTag(name, _text(tag)) for name, tag in tags.items()])
 
     def _refresh(self, key: str | None = None) -> None:
         """Reads all of this result's runs again, or only one."""
         condition = f"tags.`{ID_TAG}` = '{self.spec.id}'" + (f" AND tags.`{FOLD_TAG}` = '{key}'" if key else "")
-        found = search_all(self.client, [self.experiment], condition, ViewType.ALL)
+        found = search_all(self.client, [self._experiment, self._folds_experiment], condition, ViewType.ALL)
         runs = {run.data.tags[FOLD_TAG]: run for run in reversed(list(found))}
         self._runs = self._runs | runs if key else runs
         for run in runs.values():
             if run.info.lifecycle_stage == "deleted":  # it is wanted again, and a new one would be its twin
                 self.client.restore_run(run.info.run_id)
 
-    def _run(self, key: str) -> Run:
-        """Returns the run of a fold's number or of PARENT, and creates it if MLflow has none."""
+    def _retire_earlier_layout(self) -> Result | None:
+        """Deletes the runs that version 0.2 made, since a run's experiment and start cannot change.
+
+        It returns the result that they held. The tags and descriptions that people gave them pass to the new runs.
+        """
+        earlier = {key: run for key, run in self._runs.items() if SPLIT_TAG not in run.data.tags}
+        result = self._stored(earlier[PARENT]) if PARENT in earlier else None
+        for key, run in earlier.items():
+            tags = run.data.tags.items()
+            self._inherited[key] = {
+                k: v for k, v in tags if k == DESCRIPTION_TAG or not k.startswith(("bench.", "mlflow."))
+            }
+            _delete(self.client, self._runs.pop(key))
+        return result
+
+    def _run(self, key: str, started: float | None = None) -> Run:
+        """Returns the run of a fold's number or of PARENT. If MLflow has none, it is created as begun at `started`."""
         if key not in self._runs:
-            tags = {ID_TAG: self.spec.id, FOLD_TAG: key}
-            if key == PARENT:
-                name, tags["bench.command"] = f"{self.spec.name} {self.spec.budget}", command_for(self.spec)
-                tags["mlflow.note.content"] = data_note(self.spec.data)
-            else:
-                name, tags["mlflow.parentRunId"] = f"fold {key}", self._run(PARENT).info.run_id
+            parent = None if key == PARENT else self._run(PARENT)
             with self.workspace.lock("mlflow"):
                 self._refresh(key)
                 if key not in self._runs:
-                    self._runs[key] = self.client.create_run(self.experiment, tags=tags, run_name=name)
+                    self._runs[key] = self._create(key, parent, None if started is None else round(1000 * started))
         return self._runs[key]
 
-    def _experiment(self) -> str:
-        """Returns the id of the experiment for this dataset and protocol, which is created or restored if need be."""
-        name = self._experiment_name()
-        if self.client.get_experiment_by_name(name) is None:
-            tags = {"mlflow.experimentKind": "custom_model_development", _EXPERIMENT_TAG: self._experiment_key()}
-            location = None if self.workspace.tracking_server else artifact_root(self.workspace)
-            try:
-                self.client.create_experiment(name, location, tags)
-            except MlflowException as error:
-                if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another machine was first
-                    raise
-        experiment = self.client.get_experiment_by_name(name)
-        if experiment.lifecycle_stage == "deleted":  # its name cannot be used again
-            self.client.restore_experiment(experiment.experiment_id)
-        return str(experiment.experiment_id)
-
-    def _experiment_key(self) -> str:
-        return f"{self.spec.data.key} {self.spec.protocol}"
-
-    def _experiment_name(self) -> str:
-        """Returns the name of this dataset's and protocol's experiment, whatever the dataset was called at first."""
-        data, key = self.spec.data, self._experiment_key()
-        tagged = self.client.search_experiments(ViewType.ALL, filter_string=f"tags.`{_EXPERIMENT_TAG}` = '{key}'")
-        if tagged:
-            return str(tagged[-1].name)
-        if data.name == data.key or self.client.get_experiment_by_name(key):
-            return key
-        name = f"{data.name} {self.spec.protocol}"
-        is_taken = card_named(data.name) or self.client.get_experiment_by_name(name)
-        return f"{data.name}-{data.digest[:8]} {self.spec.protocol}" if is_taken else name
+    def _create(self, key: str, parent: Run | None, started: int | None) -> Run:
+        spec, name = self.spec, contents.run_name(self.spec)
+        tags = {ID_TAG: spec.id, FOLD_TAG: key, SPLIT_TAG: split_of(spec)}
+        tags |= {"mlflow.source.type": "LOCAL", "mlflow.source.name": "bench import" if spec.imported else "bench run"}
+        if parent:
+            tags |= {"mlflow.parentRunId": parent.info.run_id} | self._inherited.get(key, {})
+            return self.client.create_run(self._folds_experiment, started, tags, f"fold {key} of {name}"[:250])
+        tags |= {"bench.command": command_for(spec), DESCRIPTION_TAG: self._description(None)}
+        run = self.client.create_run(self._experiment, started, tags | self._inherited.get(key, {}), name)
+        self._log(run, [], contents.run_params(spec))
+        dataset = Dataset(
+            spec.data.name, spec.data.digest, "code", "{}", profile=json.dumps({"num_rows": spec.data.images})
+        )
+        self.client.log_inputs(run.info.run_id, [DatasetInput(dataset)])
+        self._is_new = True
+        return run
 
 
-def _summary(metrics: Mapping[str, float | None], seconds: float) -> list[Value]:
-    return [(name, 0, value) for name, value in {**metrics, "seconds": seconds}.items() if value is not None]
+def _runs_of(client: MlflowClient, result_id: str) -> list[Run]:
+    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+    return list(search_all(client, experiments, f"tags.`{ID_TAG}` = '{result_id}'"))
+
+
+def _delete(client: MlflowClient, run: Run) -> None:
+    """Moves a run to MLflow's bin. It gives up its id, so that a later run of that id is a new one."""
+    client.set_tag(run.info.run_id, ID_TAG, f"removed {run.data.tags[ID_TAG]}")
+    client.delete_run(run.info.run_id)
 
 
 def _key(name: str) -> str:

@@ -11,22 +11,25 @@ from collections.abc import Iterator
 import psutil
 
 from bench.errors import BenchError
-from bench.tracking.client import connect, search_all
+from bench.results.store import Store
+from bench.tracking.client import connect
 from bench.tracking.database import artifact_root, database, sqlite_uri
-from bench.tracking.mirror import FOLD_TAG, PARENT
+from bench.tracking.experiments import runs_page
+from bench.tracking.rankings import log_rankings
 from bench.workspace import Workspace
 
 _HOST = "127.0.0.1"
 _START_SECONDS = 120
 
 
-def latest_runs_page(workspace: Workspace) -> str:
-    """Returns the path of the page that lists the newest run. MLflow's front page, its GenAI view, shows none."""
-    client = connect(workspace)
-    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
-    parents = list(search_all(client, experiments, f"tags.`{FOLD_TAG}` = '{PARENT}'"))
-    page = f"experiments/{parents[-1].info.experiment_id}/runs" if parents else "experiments"
-    return f"/#/{page}?workflowType=machine_learning"
+def first_page(workspace: Workspace) -> str:
+    """Returns the path of the main ranking, or else of the newest experiment. MLflow's own front page shows no run."""
+    if page := log_rankings(workspace, Store(workspace).all()):
+        return page
+    newest = connect(workspace).search_experiments(
+        filter_string="name LIKE '% (folds)'", order_by=["creation_time DESC"]
+    )
+    return runs_page(newest[0].experiment_id) if newest else "/#/experiments?workflowType=machine_learning"
 
 
 @contextlib.contextmanager
@@ -34,7 +37,7 @@ def serving(workspace: Workspace, port: int) -> Iterator[tuple[str, subprocess.P
     """Runs MLflow's server for the length of a block. Yields its address and process once it answers."""
     if _listening(port):
         raise BenchError(f"Port {port} is in use. Give another with --port.")
-    command = [sys.executable, "-m", "mlflow", "server", "--no-serve-artifacts"]
+    command = [sys.executable, "-m", "mlflow", "server", "--no-serve-artifacts", "--app-name=implant-bench"]
     command += [f"--backend-store-uri={sqlite_uri(database(workspace))}"]
     command += [f"--default-artifact-root={artifact_root(workspace)}"]
     command += [f"--host={_HOST}", f"--port={port}", "--workers=1"]

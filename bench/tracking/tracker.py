@@ -8,15 +8,17 @@ from typing import TYPE_CHECKING
 from bench.console import say
 from bench.errors import BenchError
 from bench.pool import prefetch
-from bench.results.schema import Result, Spec
+from bench.results.schema import Result, Spec, Trial
 from bench.results.store import Store
 from bench.runner.events import Event, Finished, Point, Started, TrialEnded
+from bench.runner.locks import running_folds
 from bench.tracking.database import database
 from bench.tracking.ledger import Ledger
 from bench.workspace import Workspace
 
 if TYPE_CHECKING:
-    from bench.tracking.mirror import Mirror, Value
+    from bench.tracking.contents import Value
+    from bench.tracking.mirror import Mirror
 
 _FLUSH_SECONDS = 5.0
 _RETRY_SECONDS = 60.0
@@ -28,8 +30,11 @@ def _open_mirror(workspace: Workspace, spec: Spec) -> "Mirror":
     return Mirror(workspace, spec)
 
 
-def log_results(workspace: Workspace, results: Iterable[Result], *, interrupted: bool = False) -> None:
-    """Logs these results to MLflow, and any that earlier commands could not. A failure only prints a message."""
+def log_results(workspace: Workspace, results: Iterable[Result], *, has_just_stopped: bool = False) -> None:
+    """Logs these results to MLflow, and any that earlier commands could not. A failure only prints a message.
+
+    `has_just_stopped` says that a command has run all the folds of these results that it was asked for.
+    """
     ledger = Ledger(workspace)
     due = {result.id: result for result in results}
     unlogged = [result for result in due.values() if not (result.missing or ledger.is_settled(result))]
@@ -38,15 +43,36 @@ def log_results(workspace: Workspace, results: Iterable[Result], *, interrupted:
     if len(unlogged) > 1:
         say(f"Logging {len(unlogged)} runs to MLflow.")
     try:
-        with prefetch(_figure, unlogged) as draw:
+        changed = set()
+        with prefetch(_figures, unlogged) as draw:
             for run_id in sorted(ledger.owed(), key=lambda run_id: run_id not in due):
-                if result := due.get(run_id) or Store(workspace).get(run_id):
-                    with workspace.lock(f"mlflow-{run_id}"):
+                if running_folds(workspace, run_id):  # its own command logs it, and if that dies it is still owed
+                    continue
+                with workspace.lock(f"mlflow-{run_id}"):
+                    if result := due.get(run_id) or Store(workspace).get(run_id):
                         mirror = _open_mirror(workspace, result.spec)
-                        mirror.log_result(result, draw, interrupted=interrupted and run_id in due)
+                        mirror.log_result(result, draw, has_just_stopped=has_just_stopped and run_id in due)
                         ledger.settle(result)
+                        changed.add(result.spec.data.key)
+                    else:
+                        _end_abandoned_runs(workspace, run_id)
+                        ledger.forget(run_id)
+        if changed:
+            _rank(workspace, changed)
     except Exception as error:  # whatever is wrong with MLflow, the results are stored
         say(f"Not logged to MLflow yet ({_reason(error)}). The results are safe, and the next run or import logs them.")
+
+
+def _end_abandoned_runs(workspace: Workspace, run_id: str) -> None:
+    from bench.tracking.mirror import end_abandoned_runs
+
+    end_abandoned_runs(workspace, run_id)
+
+
+def _rank(workspace: Workspace, datasets: set[str]) -> None:
+    from bench.tracking.rankings import log_rankings
+
+    log_rankings(workspace, [result for result in Store(workspace).all() if result.spec.data.key in datasets])
 
 
 def remove_results(workspace: Workspace, results: list[Result]) -> None:
@@ -62,6 +88,12 @@ def remove_results(workspace: Workspace, results: list[Result]) -> None:
         Ledger(workspace).forget(result.id)
 
 
+def rerank(workspace: Workspace, dataset: str) -> None:
+    """Brings the ranks of a dataset's runs up to date, if runs are tracked."""
+    if workspace.tracking_server or database(workspace).exists():
+        _rank(workspace, {dataset})
+
+
 class LiveTracker:
     """A listener to a run's folds, which logs their curves as they grow."""
 
@@ -69,6 +101,7 @@ class LiveTracker:
         self._workspace, self._spec, self._ledger = workspace, spec, Ledger(workspace)
         self._mirror: Mirror | None = None
         self._pending: dict[int, list[Value]] = {}
+        self._trials: dict[int, list[Trial]] = {}
         self._flushed = self._failed = -_RETRY_SECONDS
         self._owing = False
 
@@ -84,14 +117,11 @@ class LiveTracker:
     def close(self, *, interrupted: bool) -> None:
         """Logs the run's stored result, and ends its runs in MLflow."""
         result = Store(self._workspace).get(self._spec.id)
-        if result is None and self._mirror:
-            with self._guarded():
-                self._mirror.end_runs("KILLED")
         unlogged = [result] if result and not self._ledger.is_settled(result) else []
-        log_results(self._workspace, unlogged, interrupted=interrupted)
+        log_results(self._workspace, unlogged, has_just_stopped=not interrupted)
 
     def _log(self, mirror: "Mirror", event: Event) -> None:
-        from bench.tracking.mirror import curve_values, trial_values
+        from bench.tracking.contents import curve_values, tuning_values
 
         match event:
             case Started(fold):
@@ -100,7 +130,8 @@ class LiveTracker:
                 curves = {name: {epoch: value} for name, value in values.items()}
                 self._pending.setdefault(fold, []).extend(curve_values(curves, trial))
             case TrialEnded(fold, trial):
-                self._pending.setdefault(fold, []).extend(trial_values(trial))
+                self._trials.setdefault(fold, []).append(trial)
+                self._pending.setdefault(fold, []).extend(list(tuning_values(self._trials[fold], self._spec))[-1:])
             case Finished(fold, result):
                 self._pending.pop(fold, None)
                 mirror.log_fold(result)
@@ -120,11 +151,12 @@ class LiveTracker:
             self._failed, self._mirror = time.monotonic(), None
 
 
-def _figure(result: Result) -> str:
-    from bench.report.row_figure import row_figure
+def _figures(result: Result) -> dict[str, str]:
+    from bench.report.row_figure import row_figure, trials_figure
     from bench.results.rows import rows_of
 
-    return row_figure(rows_of([result])[0])
+    (row,) = rows_of([result])
+    return {"figures.svg": row_figure(row)} | ({"trials.svg": trials_figure(row)} if row.folds[0].trials else {})
 
 
 def _reason(error: Exception) -> str:

@@ -12,7 +12,7 @@ import pytest
 
 import bench
 from bench import BenchError, memory
-from bench.data import scan
+from bench.data import opening
 from bench.runner.preflight import preflight
 from bench.tracking.database import database, sqlite_uri
 from helpers import (
@@ -139,7 +139,7 @@ def test_running_out_of_memory_fails_one_trial_or_gives_one_message(appetite, sm
 
 
 def test_a_lack_of_memory_is_not_blamed_on_an_image(small, monkeypatch):
-    monkeypatch.setattr(scan, "decode", lambda *_: bytearray(2**55))
+    monkeypatch.setattr(opening, "decode", lambda *_: bytearray(2**55))
     with pytest.raises(BenchError, match="ran out of memory"):
         bench.run("majority", data=small, skip_bad=True, **BRIEF_RUN)
 

@@ -80,5 +80,5 @@ def test_a_leaderboard_removes_its_outdated_files_and_no_copy_of_them(start_afre
     store().add(kept)
     bench.leaderboard(), bench.leaderboard("fresh")
     left = {path.relative_to("leaderboard") for path in contents("leaderboard").keys() - copies}
-    assert len(copies) == 7 and all(path.exists() for path in copies)
+    assert len(copies) == 8 and all(path.exists() for path in copies)
     assert left == {path.relative_to("fresh") for path in contents("fresh")}

@@ -6,7 +6,7 @@ import pytest
 import bench
 from bench import BenchError
 from bench.data.cards import read_card
-from helpers import BRIEF_RUN, ROOT, cli, film, load, mlflow_runs, save, write_phantoms
+from helpers import BRIEF_RUN, ROOT, film, load, mlflow_runs, save, write_phantoms
 
 CARD = """
 name: Eye clinic
@@ -68,7 +68,7 @@ def test_a_name_is_no_part_of_an_id_and_two_datasets_may_share_one(small):
     assert first.spec.data.name == "scans"
     assert bench.run("majority", data=shutil.copytree(small, "renamed"), **options).id == first.id
     other = bench.run("majority", data=write_phantoms("two/scans", 5), **options)
-    assert len({run.info.experiment_id for run in mlflow_runs()[1].values()}) == 2
+    assert len({run.info.experiment_id for run in mlflow_runs()[1].values()}) == 4
     names = [f"scans-{result.spec.data.digest[:8]}" for result in (first, other)]
-    assert all(name in cli("leaderboard", status=2).stderr for name in names)
+    assert sorted(path.name for path in bench.leaderboard("both").overview.parent.glob("datasets/*")) == sorted(names)
     assert bench.leaderboard(dataset=names[1]).tables[0].rows[0].runs[0].id == other.id

@@ -60,6 +60,6 @@ def test_every_figure_comes_with_its_grouping_and_shortcuts():
     page = Path("leaderboard/README.md").read_text()
     for text in (ran, ranked, card, page):
         assert all(phrase in text for phrase in said)
-    assert page.index("# Leaderboard: my-scans") < page.index("## cv2\n") < page.index("## cv2, ungrouped\n")
-    assert "no patients known" in page.partition("## cv2, ungrouped")[2]
+    assert page.index("# Leaderboard: my-scans") < page.index("[cv2]") < page.index("[cv2, ungrouped]")
+    assert "no patients known" in Path("leaderboard/tables/cv2-ungrouped.md").read_text()
     assert bench.compare("majority", "majority").difference == 0

@@ -81,7 +81,11 @@ def test_noise_and_blanks_are_unfamiliar_and_most_new_phantoms_are_not(fitted, u
 
 def test_bad_input_is_named(fitted, unseen):
     Path("broken.png").write_text("no")
-    for inputs, cause in [([unseen, "broken.png"], "broken.png: not a JPEG"), (["absent"], "no image"), ([], "Give")]:
+    for inputs, cause in [
+        ([unseen, "broken.png"], "broken.png: not a picture"),
+        (["absent"], "no image"),
+        ([], "Give"),
+    ]:
         with pytest.raises(BenchError, match=cause):
             bench.predict(fitted, *inputs)
     assert len(bench.predict(fitted, unseen, "broken.png", skip_bad=True).predictions) == 32

@@ -67,8 +67,8 @@ def test_a_model_names_no_file_or_folder_and_its_card_gives_its_figures(fitted, 
     stored = b"".join(path.read_bytes() for path in fitted.iterdir() if "backbone" not in path.name)
     assert not any(str(word).encode() in stored for word in (small, small.name, fitted.parent, "0.png"))
     description, card = read_description(fitted), (fitted / "README.md").read_text()
-    assert description.format == 1
-    assert f"| accuracy | {100 * description.metrics['accuracy']:.1f} (95% interval" in card
+    assert description.format == 2
+    assert f"| accuracy | {100 * description.metrics['accuracy']:.1f}% (95% interval" in card
     assert "For research, not diagnosis" in card and "| Finned | 16 | trained |" in card
 
 
@@ -78,7 +78,7 @@ def test_a_model_names_no_file_or_folder_and_its_card_gives_its_figures(fitted, 
         (lambda model: (model / "backbone-0.safetensors").write_bytes(b"x"), "backbone-0.safetensors is damaged"),
         (lambda model: (model / "state.skops").unlink(), "state.skops is missing"),
         (lambda model: (model / "model.json").write_text("{"), "model.json is damaged"),
-        (lambda model: (model / "model.json").write_text('{"format": 2}'), "newer implant-bench"),
+        (lambda model: (model / "model.json").write_text('{"format": 3}'), "newer implant-bench"),
         (lambda model: (model / "model.json").unlink(), "is not a model"),
     ],
 )
@@ -94,7 +94,7 @@ def test_objects_of_other_types_load_only_with_trust(small, monkeypatch):
     bench.fit("majority", data=small, **BRIEF_RUN)
     with pytest.raises(BenchError, match=r"JSONEncoder.*--trust-code"):
         bench.predict("model", small)
-    assert bench.predict("model", small, trust_code=True).metrics["accuracy"] == 0.25
+    assert len({one.predicted for one in bench.predict("model", small, trust_code=True).predictions}) == 1
 
 
 def test_your_own_method_is_saved_with_its_code_which_runs_only_with_trust(small):

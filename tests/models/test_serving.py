@@ -37,7 +37,7 @@ def test_a_model_loads_and_serves_through_mlflow_with_the_same_answers(fitted, u
     try:
         assert wait_until(lambda: post(table["image"]))[0].json()["predictions"] == expected
         refusal = post([str(paths[0]).encode()])[0]
-        assert refusal.status_code == 400 and "row 0: not a JPEG" in refusal.text
+        assert refusal.status_code == 400 and "row 0: not a picture" in refusal.text
     finally:
         for process in (*server.children(recursive=True), server):
             process.kill()

@@ -1,5 +1,7 @@
 import csv
+import json
 import re
+import shlex
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -10,15 +12,19 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from scipy import stats
 from statsmodels.stats import proportion
 
 import bench
 from bench import BenchError
 from bench.report.canvas import Label, label_points
 from bench.report.markdown import escape, table
+from bench.report.phrases import page_name
+from bench.report.row_figure import row_figure
 from bench.results.number_phrases import p_text
+from bench.results.rows import rows_of
 from bench.results.significance import unpaired_estimate
-from helpers import cli, made_up_result, store, write_phantoms
+from helpers import BRIEF_RUN, TINY, cli, made_up_result, store, write_phantoms
 
 NASTY = ["=1+1", "$\\frac{$", "_a|b*[c](d)", "<img src=x>", "肩 &amp; плечо"]
 
@@ -27,6 +33,10 @@ def published(*results, **options):
     for result in results:
         store().add(result)
     return bench.leaderboard(**options)
+
+
+def page_of(name):
+    return Path(f"leaderboard/{name}.md").read_text()
 
 
 def files(folder):
@@ -39,7 +49,8 @@ def test_rows_are_ranked_with_ties_marked_and_every_link_works():
     )
     assert [(entry.row.spec.method, entry.place) for entry in board.tables[0].ranking][2] == ("poor", "3")
     assert board.tables[0].ranking[1].place == "≈ 2"
-    assert "Method × augmentation" in board.page.read_text()
+    assert "Method × augmentation" in page_of("tables/cv10")
+    assert re.search(r"best of 3 row.* is \*\*best\+none\*\*.* from 1 other row\.", board.page.read_text())
     for page in Path("leaderboard").rglob("*.md"):
         links = re.findall(r"\]\(([^)]+)\)", page.read_text())
         assert (links or page.name == "methods.md") and all((page.parent / link).exists() for link in links)
@@ -54,8 +65,8 @@ def test_a_table_says_when_its_rows_ran_on_unlike_machines(other, said):
         folds = [fold.model_copy(update={"provenance": source}) for fold in result.folds]
         return result.model_copy(update={"folds": folds})
 
-    board = published(run_on(made_up_result("a", folds=3)), run_on(made_up_result("b", folds=3), **other))
-    assert ("different hardware" in board.page.read_text()) == said
+    published(run_on(made_up_result("a", folds=3)), run_on(made_up_result("b", folds=3), **other))
+    assert ("different hardware" in page_of("tables/cv3")) == said
 
 
 def test_the_labels_of_points_that_coincide_do_not_overlap():
@@ -91,15 +102,32 @@ def test_publishing_removes_no_result_and_no_file_of_the_users(start_afresh):
         bench.leaderboard(".")
 
 
-def test_a_leaderboard_is_of_one_dataset_with_a_table_for_each_set_of_folds():
+def test_there_is_a_table_for_each_set_of_folds():
     others = [made_up_result(protocol="holdout", folds=1, split_seed=seed) for seed in range(3)]
-    with pytest.raises(BenchError, match="--dataset"):
-        published(made_up_result(), made_up_result(dataset="another"), *others)
-    board = bench.leaderboard(dataset="made-up")
-    assert [one.title for one in board.tables] == ["cv10", "holdout"]
-    assert "| a+none | holdout | quick | 3 |" in board.page.read_text()
-    with pytest.raises(BenchError, match="of one dataset"):
+    board = published(made_up_result(), made_up_result(dataset="another"), *others, dataset="made-up")
+    assert [one.title for one in board.tables] == ["cv10", "holdout"] and not board.others
+    assert "| a+none | holdout | quick | 3 |" in page_of("tables/variations")
+    with pytest.raises(BenchError, match="ranks one dataset"):
         bench.leaderboard(dataset="another")
+    assert bench.leaderboard().overview == Path("leaderboard/overview.md")
+    assert page_of("README").startswith(page_of("datasets/another/README")[:50]) and "overview.md" in page_of("README")
+
+
+def test_several_datasets_get_a_leaderboard_each_and_an_overview():
+    chances, datasets = {"a": 0.9, "b": 0.7, "c": 0.68, "d": 0.3}, ["first", "second", "third", "fourth"]
+    results = [made_up_result(name, chances[name], folds=2, dataset=data) for data in datasets for name in chances]
+    board = published(*results, made_up_result("rare", 0.99, folds=2, dataset="first"))
+    assert sorted(one.dataset for one in (board, *board.others)) == sorted(datasets)
+    scores = np.array([result.metrics["accuracy"] for result in results]).reshape(4, 4)
+    ranks, distances = stats.rankdata(-scores, axis=1).mean(axis=0), (scores.max(axis=1)[:, None] - scores).mean(axis=0)
+    overview = board.overview.read_text()
+    for name, rank, distance in zip(chances, ranks, distances, strict=True):
+        assert re.search(rf"\| {name}\+none \| {rank:.2f} \| [\d.–]+ \| {100 * distance:.1f} \|", overview)
+    assert f"(p {p_text(stats.friedmanchisquare(*scores.T).pvalue)})" in overview and overview.count("rare+none") == 1
+    # Demšar's Table 5 has q = 2.569 for four classifiers.
+    assert f"{2.569 * (4 * 5 / 24) ** 0.5:.2f}" in Path("leaderboard/figures/critical-difference.svg").read_text()
+    bench.remove("rare", yes=True)
+    assert "rare" not in board.overview.read_text() + page_of("datasets/first/README")
 
 
 def test_verdicts_are_computed_and_need_the_papers_recipe():
@@ -109,15 +137,57 @@ def test_verdicts_are_computed_and_need_the_papers_recipe():
     results += [
         made_up_result(f"densenet201_{h}", protocol="5x2cv", dataset="shoulder-implants") for h in ("lr", "mlp")
     ]
-    text = published(*results).page.read_text()
-    verdicts = dict(re.findall(r"^\| (\S+) \| cv10 \| 1\d \|.*\| ([^|]+) \|$", text, re.MULTILINE))
+    front = published(*results).page.read_text()
+    assert re.search(r"dre_net\+ria \| cv10 \| 85.92 \| [\d.]+ \| compatible", front) and "95.07 | – | not run" in front
+    sultan, sivari = page_of("papers/sultan"), page_of("papers/sivari")
+    verdicts = dict(re.findall(r"^\| (\S+) \| 1\d \|.*\| ([^|]+) \|$", sultan, re.MULTILINE))
     assert verdicts == {
         "dre_net+ria": "compatible",
         "densenet201+ria": "lower",
-        "resnet50+ria": "not comparable: quick budget",
-        "vgg16+none": "not comparable: quoted from another study",
+        "resnet50+ria": "other recipe",
+        "vgg16+none": "quoted",
     }
-    assert all(part in text for part in ("| 7.84e-09 |", "| 2.896 / ", "Unverified claims", "Not run: 22 of its 26"))
+    assert all(part in sultan for part in ("| 7.84e-09 |", "Not run: 22 of its 26", "52.25%"))
+    assert all(
+        part in sivari for part in ("| 2.896 / ", "Unverified claims", "15 of the paper's 21 accuracies are not")
+    )
+
+
+def test_rows_that_differ_show_how_and_a_page_explains_its_tuning():
+    board = published(
+        made_up_result(), *(made_up_result(fixed={"epochs": 2, "image_size": side}) for side in (64, 128))
+    )
+    assert {row.name for row in board.tables[0].rows} == {
+        "a+none",
+        "a+none@epochs=2@image_size=64",
+        "a+none@epochs=2@image_size=128",
+    }
+    row = board["a+none@image_size=64"]
+    text = page_of(f"rows/{page_name(row)}")
+    assert "recipe in epochs=2, image_size=64" in text and "**C**: from 1 to 9" in text and "**inner** score" in text
+    assert f"The defaults won in {sum(fold.best_trial.number == 0 for fold in row.folds)} of 10 folds" in text
+
+
+def test_a_rows_printed_command_gives_its_runs_id(small):
+    options = {
+        "aug": "shift",
+        "split_seed": 3,
+        "seed": 2,
+        "metric": "macro_f1",
+        "ignore_copies": True,
+        "patient": "none",
+    }
+    values = TINY | {"views": 2}
+    result = bench.run("test_resnet_gnb", data=small, set=values, **BRIEF_RUN | options)
+    (row,) = bench.leaderboard().tables[0].rows
+    command = page_of(f"rows/{page_name(row)}").partition("## Reproduce")[2].partition("\n- ")[0].replace("\\\n", "")
+    words = [str(small) if word == "YOUR_DATA" else word for word in shlex.split(command)[1:]]
+    assert json.loads(cli(*words, "--json", "--no-track").stdout)["id"] == result.id
+
+
+def test_a_figure_of_500_classes_is_small():
+    result = made_up_result(folds=1, size=1000, classes=tuple(f"class {number}" for number in range(500)))
+    assert len(row_figure(rows_of([result])[0])) < 1_000_000
 
 
 @given(st.text(st.sampled_from("a_*`[]()<>|\\&#;!~$:/@.w肩"), min_size=1))
@@ -156,16 +226,14 @@ def test_planned_contrasts_are_one_family_of_seven_however_few_are_run():
         "densenet201_lr", 0.8, folds=1, size=60, protocol="holdout", budget="paper", dataset=xrays["dataset"]
     )
     changed = made_up_result("dre_net_e2e", 0.2, fixed={"epochs": 1}, **xrays)
-    board = published(
-        made_up_result("dre_net", 0.8, **xrays), made_up_result("densenet201", 0.72, **xrays), sivari, changed
-    )
-    lines = [line.split(" | ") for line in board.page.read_text().splitlines() if "? | " in line]
-    assert [line[-1] == "not run |" for line in lines] == [True, True, True, False, False, True, True]
+    published(made_up_result("dre_net", 0.8, **xrays), made_up_result("densenet201", 0.72, **xrays), sivari, changed)
+    answers = re.findall(r"\?\n\n(.*)", page_of("papers/contrasts"))
+    assert ["not run" in answer for answer in answers] == [True, True, True, False, False, True, True]
     right = 60 * sivari.metrics["accuracy"], 60 * 0.9507
     against_claim = proportion.test_proportions_2indep(right[0], 60, right[1], 60, method="agresti-caffo").pvalue
     between = next(iter(bench.compare("dre_net", "densenet201").tests.values())).p
-    assert [lines[3][4], lines[4][4]] == [p_text(between), p_text(against_claim)]
-    assert min(lines[3][5], lines[4][5]) == p_text(7 * min(between, against_claim))
+    assert f"with p {p_text(between)}," in answers[3] and f"with p {p_text(against_claim)}," in answers[4]
+    assert f"or {p_text(7 * min(between, against_claim))} by Holm" in answers[3] + answers[4]
 
 
 def test_a_pair_has_one_answer_in_the_table_and_in_compare():

@@ -17,6 +17,7 @@ from bench import BenchError
 from bench.results.performance import positive_class, youden_threshold
 from helpers import BRIEF_RUN, cli, made_up_result, write_table
 
+TABLE = "leaderboard/tables/cv3.md"
 TWO = ("benign", "malignant")
 BRIGHTNESS = """
 import numpy as np, bench
@@ -111,9 +112,10 @@ def test_an_imbalanced_set_is_judged_by_balanced_accuracy_and_gets_a_threshold(i
     assert [found["all", rule, "sensitivity"]["value"] for rule in ("likelier class", "chosen threshold")] == [0, 1]
     assert found["sex F", "sick", "recall"]["images"] == 6 and found["all", "likelier class", "PPV"]["value"] is None
     board = bench.leaderboard()
-    assert board.tables[0].metric.name == "balanced_accuracy" and "over seeds" in board.page.read_text()
+    assert board.tables[0].metric.name == "balanced_accuracy" and "over seeds" in Path(TABLE).read_text()
     bench.run("scorer.py:Brightness", data=imbalanced, positive="healthy", **BRIEF_RUN | {"protocol": "cv3"})
-    assert "The positive class is healthy" in bench.leaderboard().page.read_text()
+    bench.leaderboard()
+    assert "The positive class is healthy" in Path(TABLE).read_text()
 
 
 def test_a_loss_is_tuned_and_ranked_downwards(imbalanced):

@@ -39,7 +39,7 @@ def test_names_grow_only_where_needed_and_an_ambiguous_one_lists_candidates():
             made_up_result("b"),
         ]
     )
-    assert sorted(row.name.count("@") for row in rows) == [0, 1, 2, 2]
+    assert sorted(row.name.count("@") for row in rows) == [0, 1, 1, 2]
     assert all(find_row(rows, row.name) is row for row in rows)
     with pytest.raises(BenchError, match=r"(?s)a\+none@cv10@quick"):
         find_row(rows, "a+none")

@@ -41,7 +41,7 @@ def assert_whole_in_mlflow(result):
 
 @pytest.mark.long
 def test_twenty_kills_at_random_moments_change_nothing(small, start_afresh):
-    command, chance = [*OFTEN_SAVING, *tuned_run(small, "resnet18", 8), "--workers", "1"], random.Random(0)
+    command, chance = [*OFTEN_SAVING, *tuned_run(small, "test_resnet", 16), "--workers", "1"], random.Random(0)
 
     def start():
         process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)

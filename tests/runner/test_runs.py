@@ -48,7 +48,7 @@ def test_repeating_a_finished_run_loads_neither_torch_nor_mlflow(small):
 
 
 def test_a_result_holds_no_name_or_path(small, tmp_path):
-    folder = write_phantoms(tmp_path / "clinic", pattern="{name}/MrsSmith{number}.png")
+    folder = write_phantoms(tmp_path / "clinic" / "scans", pattern="{name}/MrsSmith{number}.png")
     text = bench.run("majority", data=folder, protocol="cv2", track=False).model_dump_json()
     assert not any(word in text for word in ("MrsSmith", "clinic", str(tmp_path.parent)))
 
@@ -79,8 +79,9 @@ def test_the_open_world_predicts_unseen_classes_from_embeddings(small):
     fixed = TINY | {"epochs": 1, "views": 2}
     result = bench.run("resnet18", data=small, protocol="open-world", trials=2, set=fixed, track=False)
     assert all(set(fold.predicted) <= set(fold.labels) and len(fold.predicted_inclusive) == 16 for fold in result.folds)
+    Path("flat.py").write_text("import bench\nclass Flat(bench.Method):\n    def fit(self, *given): pass")
     with pytest.raises(BenchError, match="has none"):
-        bench.run("majority", data=small, protocol="open-world")
+        bench.run("flat.py:Flat", data=small, protocol="open-world")
 
 
 def test_a_learning_curve_trains_on_less_and_tests_on_the_same(small):

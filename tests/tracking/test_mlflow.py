@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import requests
 
 import bench
@@ -14,7 +15,7 @@ from bench.results.document import serialise
 from bench.runner import local
 from bench.tracking import tracker
 from bench.tracking.database import database, sqlite_uri
-from helpers import BENCH, ROOT, TINY_NETWORK, free_port, here, made_up_result, mlflow_runs
+from helpers import BENCH, ROOT, TINY_NETWORK, cli, free_port, here, made_up_result, mlflow_runs
 
 
 def test_a_run_is_mirrored_with_live_curves_trials_and_its_document(small, monkeypatch, capsys):
@@ -24,6 +25,7 @@ def test_a_run_is_mirrored_with_live_curves_trials_and_its_document(small, monke
         result = run_fold(job, fold, *rest)
         run = mlflow_runs()[1][job.spec.id, str(fold)]
         live.append((run.info.status, "fit/resnet18/loss" in run.data.metrics))
+        assert mlflow_runs()[1][job.spec.id, "all"].data.params["method"] == "resnet18"
         return result
 
     monkeypatch.setattr(local, "run_fold", peeking)
@@ -38,10 +40,13 @@ def test_a_run_is_mirrored_with_live_curves_trials_and_its_document(small, monke
     assert float(child.data.params["lr"]) == result.folds[1].params["lr"]
     history = client.get_metric_history(child.info.run_id, "fit/resnet18/loss")
     assert {metric.step: metric.value for metric in history} == result.folds[1].curves["resnet18/loss"]
-    assert len(history) == len(client.get_metric_history(child.info.run_id, "trials/lr")) == 2
-    assert len(json.loads(Path(client.download_artifacts(child.info.run_id, "trials.json")).read_text())) == 2
+    assert child.data.metrics["tuning/best_inner_accuracy"] == result.folds[1].best_trial.value
+    assert not [name for name in child.data.metrics if name.endswith(("/lr", "/validation"))]
+    table = json.loads(Path(client.download_artifacts(child.info.run_id, "trials.json")).read_text())
+    chosen = dict(zip(table["columns"], table["data"][0], strict=True))
+    assert (len(table["data"]), chosen["outcome"], chosen["lr"]) == (2, "chosen", result.folds[1].params["lr"])
     assert Path(client.download_artifacts(parent.info.run_id, "result.json")).read_text() == serialise(result)
-    assert "figures.svg" in {item.path for item in client.list_artifacts(parent.info.run_id)}
+    assert {"figures.svg", "trials.svg"} <= {item.path for item in client.list_artifacts(parent.info.run_id)}
 
 
 def imported(**options):
@@ -56,7 +61,7 @@ def test_a_moved_workspace_opens_whole_and_can_rebuild_its_results(workspace, mo
     monkeypatch.setenv("BENCH_HOME", str(workspace.rename(workspace.with_name("moved 100% ?é"))))
     client, runs = mlflow_runs()
     assert len(runs) == 3
-    assert len(client.list_artifacts(runs[result.id, "all"].info.run_id)) == 2
+    assert len(client.list_artifacts(runs[result.id, "all"].info.run_id)) == 4
     imported(method="b")
     assert not workspace.exists()
     uri = sqlite_uri(database(here()))
@@ -100,6 +105,8 @@ def test_ui_serves_the_workspaces_runs_on_loopback(small):
         ]
         artifact = requests.get(f"{address}/get-artifact", {"run_uuid": parent, "path": "result.json"}, timeout=60)
         assert artifact.json()["id"] == result.id
+        assert "machine_learning" in requests.get(address, timeout=60).text
+        assert requests.get(address, headers={"Host": "elsewhere.example"}, timeout=60).status_code == 403
     finally:
         process.send_signal(signal.SIGTERM)
         process.wait(60)
@@ -118,7 +125,7 @@ def test_the_mlproject_runs(small, tmp_path):
 
 
 def test_a_large_import_gives_each_run_its_own_figure():
-    results = [made_up_result(folds=1, classes=(f"class-{number}.", "other")) for number in range(16)]
+    results = [made_up_result(folds=2, classes=(f"class-{number}.", "other")) for number in range(16)]
     Path("many").mkdir()
     for result in results:
         Path(f"many/{result.id}.json").write_text(serialise(result))
@@ -127,3 +134,58 @@ def test_a_large_import_gives_each_run_its_own_figure():
     for result in results:
         figure = client.download_artifacts(runs[result.id, "all"].info.run_id, "figures.svg")
         assert result.classes[0] in Path(figure).read_text()
+
+
+def test_runs_have_names_ranks_intervals_and_their_true_times():
+    results = [made_up_result("a", 0.9, folds=3), made_up_result("a", 0.5, folds=3, trials=0, own_trials=0)]
+    results += [made_up_result("a", 0.9, folds=3, split_seed=7), made_up_result("b", 0.89, folds=3)]
+    bench.import_results(*results)
+    client, runs = mlflow_runs()
+    parents = [runs[result.id, "all"] for result in results]
+    assert len({run.info.run_name for run in parents}) == 4
+    assert {run.info.run_id for run in client.search_runs([parents[0].info.experiment_id])} == {
+        run.info.run_id for run in parents
+    }
+    for entry in bench.leaderboard().tables[0].ranking:
+        (result,), run = entry.row.runs, runs[entry.row.runs[0].id, "all"]
+        assert (run.data.tags["rank"], run.data.metrics["accuracy_low"]) == (entry.place, entry.interval.low)
+        assert (run.info.end_time - run.info.start_time) / 1000 == pytest.approx(entry.row.cost[0], abs=0.01)
+        assert "Classes: w, x, y, z" in run.data.tags["mlflow.note.content"]
+        assert run.inputs.dataset_inputs[0].dataset.digest == result.spec.data.digest
+    view = json.loads(client.get_experiment(parents[0].info.experiment_id).tags["mlflow.sharedViewState.ranking"])
+    shown = client.search_runs(
+        [parents[0].info.experiment_id], view["searchFilter"], order_by=["metrics.accuracy DESC"]
+    )
+    assert [run.data.tags["rank"][-1] for run in shown] == ["1", "2", "3"] and view[
+        "orderByKey"
+    ] == "metrics.`accuracy`"
+
+
+KILLED_IN = """
+import os, bench
+from bench.methods.majority import Majority
+
+class Dying(Majority):
+    fits = 0
+
+    def fit(self, train, params, context):
+        Dying.fits += 1
+        if Dying.fits == int(os.environ["FATAL_FIT"]):
+            os.kill(os.getpid(), 9)
+        return super().fit(train, params, context)
+"""
+
+
+@pytest.mark.parametrize(("fatal", "states"), [(1, ["KILLED", "KILLED"]), (2, ["FINISHED", "KILLED", "KILLED"])])
+def test_a_killed_run_shows_as_killed_until_it_is_finished(small, monkeypatch, fatal, states):
+    Path("dying.py").write_text(KILLED_IN)
+    monkeypatch.setenv("FATAL_FIT", str(fatal))
+    cli("run", "--method", "dying.py:Dying", "--data", small, "--protocol", "cv3", "--budget", "quick", status=-9)
+    tracker.log_results(here(), [])  # as `bench ui` does every few seconds
+    assert [run.info.status for _, run in sorted(mlflow_runs()[1].items())] == states
+    monkeypatch.setenv("FATAL_FIT", "0")
+    options = {"data": small, "protocol": "cv3", "budget": "quick"}
+    part = bench.run("dying.py:Dying", folds=[0, 1], **options)
+    assert mlflow_runs()[1][part.id, "all"].info.status == "SCHEDULED"
+    bench.run("dying.py:Dying", **options)
+    assert {run.info.status for run in mlflow_runs()[1].values()} == {"FINISHED"}

@@ -70,5 +70,8 @@ def test_a_run_ends_complete_on_a_server_that_is_stopped_and_restarted_midway(sm
             assert [run.info.status for run in runs.values()] == ["FINISHED"] * 4
             assert sum("fit/stage/loss" in run.data.metrics for run in runs.values()) == 3
             results = bench.status()
+            parent = runs[results[0].id, "all"]
+            assert parent.data.tags["rank"] == "1" and "95% interval" in parent.data.tags["mlflow.note.content"]
+            assert parent.inputs.dataset_inputs[0].dataset.name == results[0].spec.data.name
             start_afresh("colleague")
             assert bench.import_results(uri, track=False).results == results

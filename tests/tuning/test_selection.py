@@ -47,4 +47,5 @@ def test_a_trials_held_out_scores_are_those_it_was_judged_by_even_after_an_inter
 def test_an_ensemble_of_trials_is_run_saved_and_used_like_any_model(small):
     Path("pixels.py").write_text(PIXELS + BEST_THREE)
     bench.fit("pixels.py:BestThree", data=small, **BRIEF_RUN | {"trials": 3})
-    assert bench.predict("model", small, trust_code=True).metrics["accuracy"] > 0.9
+    predictions = bench.predict("model", small, trust_code=True).predictions
+    assert sum(one.predicted == one.label for one in predictions) > 0.9 * len(predictions)

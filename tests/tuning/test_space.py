@@ -44,7 +44,7 @@ def test_a_shipped_file_is_a_valid_starting_point():
         ("params: {lr: .nan}", "finite"),
         ("params: {epochs: 2.5}", "integer"),
         ("params: {optimizer: {choices: [sgd]}}", "one of the choices"),
-        ("metric: auc", "balanced_accuracy"),
+        ("metric: area", "balanced_accuracy"),
         ("lr: 0.1", "It takes `params`"),
         ("params: {lr: ", "not valid YAML"),
         ("", "not a valid search space"),

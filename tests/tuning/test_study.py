@@ -79,4 +79,4 @@ def test_a_cautious_method_keeps_its_defaults_within_a_standard_error(cautious, 
         for number, score in enumerate([0.8, value])
     ]
     method, splits = SimpleNamespace(cautious=cautious), [(range(300), range(100))]  # an error of 0.04
-    assert InnerValidation(method, None, None, splits, None, None).choose(trials).number == chosen
+    assert InnerValidation(method, Space({}), None, splits, None, None).choose(trials).number == chosen

@@ -9,6 +9,8 @@ from bench.results.comparison import ALPHA
 from bench.results.rows import Row, by_reading
 from bench.results.significance import Estimate, unpaired_estimate
 
+SULTAN_BY_EYE = "52.25"
+"""The accuracy of ten people without medical training, in its Table 10."""
 SULTAN_TABLE_14 = {"densenet201": "0.03", "resnet50": "7.84e-09"}
 """The p-value against dre_net, all with RIA."""
 SIVARI_TABLE_7 = {
@@ -56,6 +58,11 @@ def all_claims() -> list[Claim]:
         return [Claim(**line) for line in csv.DictReader(file)]
 
 
+def is_share_of(claim: Claim, images: int) -> bool:
+    """Tells whether some whole number of right answers among this many images rounds, or is cut, to the claim."""
+    return any(abs(100 * right / images - float(claim.accuracy)) < 0.01 for right in range(images + 1))
+
+
 def follows_the_paper(row: Row) -> bool:
     """Tells whether a row ran at the `paper` budget, with no parameter changed but the precision."""
     return row.spec.budget == "paper" and not row.spec.own_space and row.spec.fixed.keys() <= {"precision"}
@@ -99,9 +106,7 @@ def direction(estimate: Estimate, otherwise: str) -> str:
 def verdict(claim: Claim, row: Row) -> str:
     """Returns, in words, how the row stands to the claim, or why the two cannot be compared."""
     if claim.quoted:
-        return "not comparable: quoted from another study"
-    if row.spec.budget != "paper":
-        return f"not comparable: {row.spec.budget} budget"
+        return "quoted"
     if not follows_the_paper(row):
-        return "not comparable: changed recipe"
+        return "other recipe"
     return direction(against_claim(claim, row), "compatible")

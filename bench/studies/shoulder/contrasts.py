@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bench.report.markdown import escape, table
+from bench.report.markdown import escape
 from bench.results.comparison import ALPHA, estimate_difference
 from bench.results.metrics import METRICS
-from bench.results.number_phrases import NOTHING, p_text, percent, span
+from bench.results.number_phrases import p_text, percent, span
 from bench.results.rows import Row, by_reading
 from bench.results.significance import Estimate, holm
 from bench.studies.shoulder.claims import Claim, against_claim, all_claims, direction
@@ -46,7 +46,7 @@ _FAMILY: list[tuple[str, _Wanted, _Wanted | None]] = [
 ]
 
 
-def contrasts_section(rows: Sequence[Row]) -> list[str]:
+def contrasts_blocks(rows: Sequence[Row]) -> list[str]:
     """Returns the Markdown blocks of the planned contrasts, or none if no contrast has been run."""
     readings = by_reading(rows)
     outcomes = [
@@ -54,23 +54,24 @@ def contrasts_section(rows: Sequence[Row]) -> list[str]:
     ]
     if not any(outcomes):
         return []
-    adjusted, lines = holm([outcome.test.p if outcome else 1.0 for outcome in outcomes]), []
+    blocks = [
+        f"One family of {len(_FAMILY)} tests of accuracy, in which one that was not run counts with p = 1. Every one "
+        "involves a row that had already been run when the family was fixed, so none was planned blind. Rows are under "
+        "`cv10` at `quick`, in the best grouping that both were run in. The published figure meets its own recipe."
+    ]
+    adjusted = holm([outcome.test.p if outcome else 1.0 for outcome in outcomes])
     for (question, one, other), outcome, p in zip(_FAMILY, outcomes, adjusted, strict=True):
-        cells = [NOTHING] * 4 + ["not run"]
+        answer = "**not run**."
         if outcome:
             verdict = direction(outcome, "not distinguished" if other else "compatible")
             if outcome.test.p < ALPHA <= p:
                 verdict += ", but not after adjustment"
-            interval = span(outcome.interval, between=" to ")
-            cells = [percent(outcome.difference), interval, p_text(outcome.test.p), p_text(p), verdict]
-        lines.append([question, f"{one} against {other or _claimed(one).accuracy}", *cells])
-    header = ["question", "rows", "points", "95% interval", "p", "Holm-adjusted p", "the first is"]
-    return [
-        "## Planned contrasts",
-        f"One family of {len(_FAMILY)} tests, in which one that was not run counts with p = 1. Rows are under `cv10` "
-        "at `quick`, in the best grouping that both were run in. The published figure meets its own recipe.",
-        table(header, lines, left=(0, 1, 6)),
-    ]
+            answer = (
+                f"**{verdict}**. The difference is {percent(outcome.difference)} points (95% interval "
+                f"{span(outcome.interval, between=' to ')}), with p {p_text(outcome.test.p)}, or {p_text(p)} by Holm."
+            )
+        blocks += [f"## {question}", f"{one} against {other or _claimed(one).accuracy}: {answer}"]
+    return blocks
 
 
 def _claimed(wanted: _Wanted) -> Claim:
