@@ -4,10 +4,9 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 
 from bench.report.glossary import key, method_sentence
-from bench.report.markdown import code, escape
+from bench.report.markdown import escape
 from bench.report.phrases import caveat, changes_text, data_note
 from bench.report.tuning_text import tuning_blocks
-from bench.results.command import command_for
 from bench.results.metrics import METRICS
 from bench.results.number_phrases import score_text, span
 from bench.results.rows import Row
@@ -53,13 +52,8 @@ def description(spec: Spec, row: Row | None, folds_link: str) -> str:
         found = f"**{metric.title[0].upper()}{metric.title[1:]} {score}**"
         interval = span(row.sample.interval(metric), metric)
         blocks.insert(0, f"{found} (95% interval {interval}), by {row.protocol.description}. Classes: {classes}.")
-    blocks += [f"[Its folds]({folds_link}) have their own runs. Its figures and trials are under Artifacts."]
-    blocks += [
-        key([spec]),
-        caveat(spec),
-        *(tuning_blocks(row)[:3] if row and spec.trials else []),
-        code(command_for(spec)),
-    ]
+    blocks[0] += f" [Its folds]({folds_link}) have their own runs. Its figures and trials are under Artifacts."
+    blocks += [*(tuning_blocks(row)[:3] if row and spec.trials else []), key([spec]), caveat(spec)]
     return "\n\n".join(filter(None, blocks))[:8000]
 
 
