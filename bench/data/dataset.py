@@ -75,10 +75,8 @@ def assemble(
     problems += small
 
     listed = "".join(f"\n  {problem}" for problem in _first_problems(problems, last=len(small)))
-    if small and scan.patients_from:
-        listed += f"\nPatients were read from {scan.patients_from}. If that is wrong, give --patient."
-    if small and copies:
-        listed += f"\n{len(copies)} set(s) of copies count once each; see `bench check` and --ignore-copies."
+    if small:
+        listed += _why_groups_are_few(scan, copies)
     kept = [picture for picture, wanted in zip(pictures, keep, strict=True) if wanted]
     classes = sorted({picture.label for picture in kept})
     if len(classes) < 2:
@@ -91,10 +89,6 @@ def assemble(
     card = next((card for card in shipped_cards() if identity == card.digest or scan.source.data == card.source), None)
     key = card.name if card else f"dataset-{identity[:8]}"
     labelled = _labelled(kept, classes, groups[keep])
-    patients = (
-        len(set(_by_links([picture.patients for picture in kept], []))) if any(p.patients for p in kept) else None
-    )
-    copy_sets = sum(int(keep[members].sum() > 1) for members in copies) if group_copies else None
     return Dataset(
         name=card.name if card else name_of(scan) or key,
         key=key,
@@ -103,7 +97,7 @@ def assemble(
         classes=tuple(classes),
         labelled=labelled,
         pictures=tuple(kept),
-        grouping=Grouping(len(set(labelled.groups)), patients, scan.patients_from if patients else None, copy_sets),
+        grouping=_grouping(scan, keep, labelled, group_copies=group_copies),
         held_out=held_out[keep],
         notes=tuple(notes),
         problems=tuple(problems),
@@ -131,6 +125,26 @@ def _by_links(links: Sequence[Iterable[str]], joined: Iterable[list[int]]) -> np
         for name in names:
             sharing.setdefault(name, []).append(index)
     return first_members(len(links), [*sharing.values(), *joined])
+
+
+def _grouping(scan: Scan, keep: np.ndarray, labelled: Labelled, *, group_copies: bool) -> Grouping:
+    patients = [picture.patients for picture, is_kept in zip(scan.pictures, keep, strict=True) if is_kept]
+    return Grouping(
+        groups=len(set(labelled.groups)),
+        patients=len(set(_by_links(patients, []))) if any(patients) else None,
+        patients_from=scan.patients_from if any(patients) else None,
+        copy_sets=sum(int(keep[members].sum() > 1) for members in scan.copies) if group_copies else None,
+    )
+
+
+def _why_groups_are_few(scan: Scan, copies: list[list[int]]) -> str:
+    """Returns a line for each thing that joined images, with the option that changes it."""
+    lines = ""
+    if scan.patients_from:
+        lines += f"\nPatients were read from {scan.patients_from}. If that is wrong, give --patient."
+    if copies:
+        lines += f"\n{len(copies)} set(s) of copies count once each; see `bench check` and --ignore-copies."
+    return lines
 
 
 def _first_problems(problems: list[str], last: int) -> list[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from bench.console import say
 from bench.data.cards import card_of_source
 from bench.data.images import Images
 from bench.data.limits import check_count
@@ -50,6 +51,8 @@ def list_inputs(
         else:
             card = card_for(Source(source, label, patient))
             listing = list_source(Source(source), card, cache, need_labels=False)
+            for note in listing.notes:
+                say(note)
             columns = find_patients(listing, card).columns or [[None] * len(listing.entries)]
             for entry, its_patient in zip(listing.entries, columns[0], strict=True):
                 entries.append(replace(entry, path=str(Path(card.images or source) / entry.path), patient=its_patient))

@@ -79,4 +79,8 @@ def choose_threshold(
         chosen = validation.finished(
             Trial(number=0, state="complete", params={}, value=0, checks=[], curves={}, seconds=0)
         )
-    return youden_threshold(train.labels[chosen.held_out], chosen.held_out_scores()[:, 1])
+    try:
+        scores = chosen.held_out_scores()
+    except (ValueError, FloatingPointError):  # fixed values may suit the whole training part, and not a part of it
+        return None
+    return youden_threshold(train.labels[chosen.held_out], scores[:, 1])

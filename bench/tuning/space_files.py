@@ -22,9 +22,16 @@ _Source = Path | dict[str, Any]
 """A file, or its content."""
 
 
+def _metric_name(name: str) -> str:
+    try:
+        return metric_named(name).name
+    except BenchError as error:  # pydantic then tells where it stands
+        raise ValueError(str(error).rstrip(".")) from error
+
+
 class _Section(BaseModel, extra="forbid"):
     trials: NonNegativeInt | None = None
-    metric: Annotated[str, AfterValidator(lambda name: metric_named(name).name)] | None = None
+    metric: Annotated[str, AfterValidator(_metric_name)] | None = None
     params: dict[str, Any] = {}
 
 

@@ -106,7 +106,8 @@ def test_your_own_method_is_saved_with_its_code_which_runs_only_with_trust(small
     with pytest.raises(BenchError, match="--trust-code"):
         bench.predict("model", small)
     assert not Path("ran").exists()
-    assert json.loads(cli("predict", "model", small, "--trust-code", "--json").stdout)["metrics"]["accuracy"] > 0.9
+    predictions = json.loads(cli("predict", "model", small, "--trust-code", "--json").stdout)["predictions"]
+    assert np.mean([one["predicted"] == one["label"] for one in predictions]) > 0.9
 
 
 def test_a_model_that_forgets_its_state_is_not_saved(small):

@@ -139,3 +139,11 @@ def test_kappa_needs_grades_in_order():
 def test_the_open_world_has_its_majority_baseline(xrays):
     result = bench.run("majority", data=xrays, **BRIEF_RUN | {"protocol": "open-world"})
     assert round(100 * result.metrics["accuracy"], 1) == 68.7
+
+
+def test_a_method_that_cannot_fit_an_inner_split_runs_without_a_threshold(imbalanced):
+    needing = "        if len(train) < 24:\n            raise ValueError('too few')\n        return Scorer("
+    Path("scorer.py").write_text(BRIGHTNESS.replace("        return Scorer(", needing))
+    assert [fold.threshold for fold in bench.run("scorer.py:Brightness", data=imbalanced, **BRIEF_RUN).folds] == [
+        None
+    ] * 2

@@ -92,7 +92,7 @@ def test_a_learning_curve_trains_on_less_and_tests_on_the_same(small):
     assert results[0].folds[0].images == results[1].folds[0].images
     board = bench.leaderboard()
     assert len(board.tables[0].rows) == 1
-    assert "figures/learning-curves.svg" in board.page.read_text()
+    assert "figures/learning-curves.svg" in (board.page.parent / "tables/variations.md").read_text()
 
 
 def test_the_given_protocol_tests_the_test_folder():
