@@ -52,11 +52,15 @@ def numbers[T](text: str, kind: Callable[[str], T], option: str) -> list[T]:
         raise BenchError(f"{option} takes numbers separated by commas, not {text!r}.") from None
 
 
+def given_options(parsed: dict[str, Any]) -> dict[str, Any]:
+    """Returns the options that the user gave, so that the others take the Python function's defaults."""
+    return {name: value for name, value in parsed.items() if value is not None and value is not False}
+
+
 def run_options(given: dict[str, Any]) -> dict[str, Any]:
     """Returns a command's parsed options as keyword arguments for `bench.run`."""
     not_passed_on = ("as_json", "dry_run", "shares", "name", "no_track", "settings", "seeds")
-    options = {name: value for name, value in given.items() if value is not None and value is not False}
-    options = {name: value for name, value in options.items() if name not in not_passed_on}
+    options = {name: value for name, value in given_options(given).items() if name not in not_passed_on}
     if given["no_track"]:
         options["track"] = False
     if "folds" in options:

@@ -1,6 +1,6 @@
 """The commands that read, add or remove a workspace's rows."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -85,7 +85,7 @@ def folds(
     ignore_copies: o.IgnoreCopies = False,
 ) -> None:
     """Write each image's path, label and fold, for a model that is trained elsewhere."""
-    print(f"Wrote {bench.folds(**_given(context))}")
+    print(f"Wrote {bench.folds(**o.given_options(context.params))}")
 
 
 def import_results(
@@ -104,7 +104,8 @@ def import_results(
     no_track: o.NoTrack = False,
 ) -> None:
     """Add results from files or an MLflow server, or predictions made elsewhere."""
-    options = {option: value for option, value in _given(context).items() if option not in ("sources", "no_track")}
+    given = o.given_options(context.params)
+    options = {option: value for option, value in given.items() if option not in ("sources", "no_track")}
     report = bench.import_results(*sources, track=not no_track, **options)
     print(f"Read {len(report.results)} run(s); {report.new_folds} fold(s) were new.")
 
@@ -116,7 +117,3 @@ def remove(
 ) -> None:
     """Take a row out of the workspace, MLflow and the leaderboard."""
     bench.remove(row, leaderboard=leaderboard, yes=yes)
-
-
-def _given(context: typer.Context) -> dict[str, Any]:
-    return {name: value for name, value in context.params.items() if value is not None and value is not False}
