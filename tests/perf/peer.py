@@ -1,65 +1,82 @@
-"""`auto` beside AutoGluon MultiModal, on the same folds, given the same wall time and then twice that.
+"""`auto` beside AutoGluon MultiModal, on the first of three folds. Each has one core, and is timed by its use of it.
+
+The peer finishes its own schedule. `auto` then gets a quarter of that time as its limit, from a cold cache.
 
 python -m venv PEER && PEER/bin/pip install autogluon.multimodal
-BENCH_DATA=FOLDER_OF_THE_XRAYS python tests/perf/peer.py PEER/bin/python [--folds 0,1,2] [--times 1,2]
+python tests/perf/peer.py PEER/bin/python FOLDER_TO_KEEP_ITS_ANSWERS datasets/mpox.yaml ...
 """
 
 import argparse
 import csv
 import json
-import tempfile
+import os
+import subprocess
 from pathlib import Path
 
-import loky
 import numpy as np
+from compare import BENCH, cold
 from measure import measure
 
-import bench
-from bench.data.sources.lookup import chosen_source
+from bench.results.document import read_result
+from bench.results.metrics import METRICS, Predictions
 from bench.results.significance import sign_flip_test
 from bench.runner.plan import make_plan
 from bench.runner.request import Request
 from bench.workspace import Workspace
 
+BACKBONE = "convnext_tiny.in12k_ft_in1k"
+ONE_CORE = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
-def peer(python, plan, fold, seconds):
-    """Whether it got each test image right, and its wall time without its imports."""
-    root, dataset = Path(chosen_source(None).data).resolve(), plan.dataset
-    with tempfile.TemporaryDirectory() as folder:
-        for name, part in zip(("train", "test"), plan.splits[fold], strict=True):
+
+def peer(python, plan, folder):
+    """Returns its predictions and its seconds without its imports. An answer that the folder holds is used again."""
+    if not (folder / "answer.json").exists():
+        folder.mkdir(parents=True)
+        dataset = plan.dataset
+        root = Path(plan.request.data).resolve().parent / dataset.scan.card.images
+        for name, part in zip(("train", "test"), plan.splits[0], strict=True):
             lines = [(root / dataset.pictures[at].paths[0], dataset.labelled.labels[at]) for at in part]
-            with Path(folder, f"{name}.csv").open("w", newline="") as file:
+            with (folder / f"{name}.csv").open("w", newline="") as file:
                 csv.writer(file).writerows([("image", "label"), *lines])
         script = Path(__file__).resolve().with_name("peer_autogluon.py")
-        output = measure([python, script, plan.info.backbones[0], round(seconds)], cwd=folder).output
-    answer = json.loads(output.splitlines()[-1])
-    return answer["predicted"] == dataset.labelled.labels[plan.splits[fold][1]], answer["seconds"]
+        subprocess.run([python, script, BACKBONE], cwd=folder, env=os.environ | ONE_CORE, check=True)
+    answer = json.loads((folder / "answer.json").read_text())
+    return np.array(answer["predicted"]), answer["seconds"]
+
+
+def ours(card, limit):
+    """Returns the predictions of `auto`, and the seconds of its whole command."""
+    options = ["--data", card, "--protocol", "cv3", "--folds", 0, "--budget", "quick", "--time-limit", f"{limit:.0f}s"]
+    with cold(**ONE_CORE) as environment:
+        started = sum(os.times()[2:4])
+        measure([*BENCH, "run", "--method", "auto", *options], env=environment, quiet=False)
+        (file,) = Path(environment["BENCH_HOME"], "results").glob("*.json")
+        return np.array(read_result(file).folds[0].predicted), sum(os.times()[2:4]) - started
+
+
+def show(name, plan, labels, predicted, seconds):
+    predictions = Predictions(labels, predicted, None, len(plan.dataset.classes))
+    scores = [f"{METRICS[key].title} {METRICS[key].of(predictions):.1%}" for key in ("accuracy", "balanced_accuracy")]
+    print(f"{plan.spec.data.name}, {len(labels)} images, {name}: {', '.join(scores)}, {seconds:.0f} s", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python")
-    parser.add_argument("--folds", default="0,1,2")
-    parser.add_argument("--times", default="1,2")
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("cards", nargs="+")
+    parser.add_argument("--peer-only", action="store_true", help="keeps the peer's answers, and shows no score")
     given = parser.parse_args()
-    numbers = [int(fold) for fold in given.folds.split(",")]
-    plan = make_plan(Workspace.from_environment(), Request("auto", budget="quick", ignore_copies=True))
-    finished = bench.run("auto", budget="quick", folds=numbers, ignore_copies=True).folds
-    folds = [fold for fold in finished if fold.fold in numbers]
-    # `auto` runs a fold a core, and its first folds fill the cache for all. So each gets an equal share of its time.
-    wall = np.mean([fold.seconds * fold.provenance.threads for fold in finished]) / loky.cpu_count(
-        only_physical_cores=True
-    )
-    ours = np.concatenate([np.equal(fold.labels, fold.predicted) for fold in folds])
-    print(f"auto: {ours.mean():.1%} of {len(ours)} images in {wall * len(folds):.0f} s", flush=True)
-    for times in map(float, given.times.split(",")):
-        runs = [peer(given.python, plan, fold.fold, times * wall) for fold in folds]
-        theirs, seconds = np.concatenate([right for right, _ in runs]), sum(seconds for _, seconds in runs)
-        p = sign_flip_test(ours.astype(int) - theirs).p
-        by_fold = ", ".join(f"{right.mean():.1%}" for right, _ in runs)
-        print(
-            f"peer, given {times:g}×: {theirs.mean():.1%} ({by_fold}) in {seconds:.0f} s; McNemar p {p:.2g}", flush=True
-        )
+    for card in given.cards:
+        plan = make_plan(Workspace.from_environment(), Request("majority", data=card, protocol="cv3", budget="quick"))
+        theirs, their_seconds = peer(given.python, plan, given.folder / plan.spec.data.name)
+        if given.peer_only:
+            continue
+        labels = plan.dataset.labelled.labels[plan.splits[0][1]]
+        mine, my_seconds = ours(card, their_seconds / 4)
+        show("AutoGluon", plan, labels, theirs, their_seconds)
+        show("auto", plan, labels, mine, my_seconds)
+        print(f"McNemar p {sign_flip_test((mine == labels).astype(int) - (theirs == labels)).p:.2g}", flush=True)
 
 
 if __name__ == "__main__":
