@@ -1,5 +1,14 @@
 # docs/auto.md explains each parameter, and how the defaults were chosen.
 params:
+  # Trials try these in order. The first two can destroy a label, so the defaults hold them back.
+  rotation: {default: 30, choices: [0, 30, 180]}
+  mirror: {default: false, choices: [false, true]}
+  lr: {default: 0.0003, low: 0.00003, high: 0.003, log: true}
+  trial_member: {default: 1, choices: [1, 2]}
+  portfolio: tiny,tiny_crop
+  members: 1
+  crop: 0.55
+  focus: 1.0
   precision: auto
   weights: pretrained
   layers: last
@@ -17,39 +26,20 @@ params:
   shift: 0.05
   zoom: 0.15
   gamma: 0.4
-  # These two can destroy a label, so the defaults hold them back.
-  mirror: {default: false, choices: [false, true]}
-  rotation: {default: 30, choices: [0, 30, 180]}
   image_size: 224
   depth: 6
   views: 12
   epochs: 12
-  members: 1
-  lr: 0.0003
   lowest_rate: 0.23
   weight_decay: 0.05
   label_smoothing: 0.1
   balance: 0.0
-  trial_depth: 0
-  trial_epochs: 4
-  trial_views: 4
+  trial_epochs: 3
+  trial_views: 3
 budgets:
   quick:
-    trials: 4
+    trials: 7
   standard:
-    trials: 20
-    params:
-      epochs: 20
-      views: 20
-      test_views: 12
-      members: 6
-      trial_depth: 6
-      trial_epochs: 6
-      trial_views: 6
-      lr: {default: 0.0003, low: 0.0001, high: 0.0006, log: true}
-      lowest_rate: {default: 0.23, low: 0.05, high: 1.0, log: true}
-      weight_decay: {default: 0.05, low: 0.005, high: 0.3, log: true}
-      balance: {default: 0.0, low: 0.0, high: 1.0}
+    trials: 12
   paper:  # No paper has a recipe for it: these are the defaults, untuned.
     trials: 0
-    params: {mirror: false, rotation: 30}

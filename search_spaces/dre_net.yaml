@@ -2,10 +2,11 @@
 extends: fine_tuned
 params:
   head_epochs: 9
-  head_lr: {default: 0.001, low: 0.0003, high: 0.01, log: true}
-  head_views: 12
+  head_lr: 0.0001
 budgets:
   quick:
-    params: {head_views: 4}
+    params: {head_start: mean, head_views: 2}
+  standard:
+    params: {head_start: mean, head_views: 12}
   paper:
     params: {head_lr: 0.001, head_views: 0}

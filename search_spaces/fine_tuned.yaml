@@ -1,5 +1,6 @@
 # Any fine-tuned network. docs/tuning.md explains the format and every parameter.
 params:
+  lr: {default: 0.0003, low: 0.00003, high: 0.003, log: true}
   image_size: 224
   precision: auto
   weights: pretrained
@@ -8,6 +9,7 @@ params:
   test_views: 12
   every_view: false
   max_steps: 0
+  batch_size: 16
   optimizer: adamw
   momentum: 0.9
   schedule: one_cycle
@@ -15,19 +17,27 @@ params:
   label_smoothing: {default: 0.1, low: 0.0, high: 0.2}
 budgets:
   quick:
-    trials: 4
+    trials: 3
     params:
-      layers: last
+      layers: half
       epochs: 12
-      batch_size: 32
-      lr: {default: 0.001, low: 0.0003, high: 0.004, log: true}
+      trial_epochs: 3
+      trial_views: 3
+      zero_head: false
+      lowest_rate: 1.0
+      clip: 0.0
+      balance: 0.0
   standard:
-    trials: 20
+    trials: 10
     params:
       views: 37
-      epochs: {default: 30, choices: [20, 30, 40]}
-      batch_size: 16
-      lr: {default: 0.0003, low: 0.00003, high: 0.002, log: true}
+      epochs: 30
+      trial_epochs: 4
+      trial_views: 4
+      zero_head: false
+      lowest_rate: 1.0
+      clip: 0.0
+      balance: 0.0
   paper:  # Sultan, Table 6
     trials: 0
     params:

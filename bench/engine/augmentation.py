@@ -55,6 +55,14 @@ def training_views(aug: Aug, ids: Sequence[str], wanted: int, epochs: int, seed:
     return fixed_views(aug, ids, wanted)
 
 
+def within_crops(maps: np.ndarray, centres: np.ndarray, side: float) -> np.ndarray:
+    """Returns the same views of a square crop of each image. `side` is a share of the image's, which spans -1 to 1."""
+    cropped = maps.copy()
+    cropped[:, :, :2] *= side
+    cropped[:, :, :2, 2] += centres[:, None]
+    return cropped
+
+
 def rotations(degrees: np.ndarray) -> np.ndarray:
     """Returns anticlockwise rotations about the centre, as 3×3 maps from an output position to the one it samples."""
     radians = np.deg2rad(degrees % 360)

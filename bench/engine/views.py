@@ -141,8 +141,12 @@ class StoredViews:
 def infer(network: nn.Module, views: Views, runtime: Runtime) -> Tensor:
     """Returns the network's float32 output for the whole table, shaped (images, views, ...)."""
     network, outputs = for_inference(network, runtime.device, runtime.dtype), []
-    for images, view_numbers in zip(*(at.split(runtime.inference_batch) for at in every_pair(views)), strict=True):
+    pairs, size = torch.stack(every_pair(views)), runtime.inference_batch
+    count = pairs.shape[1]
+    if runtime.device.type == "cuda":  # cuDNN plans every convolution again for each new size of batch
+        pairs = F.pad(pairs, (0, -count % size))
+    for images, view_numbers in pairs.split(size, dim=1):
         inputs = views.load(images, view_numbers)
         with torch.no_grad(), runtime.autocast():
             outputs.append(network(inputs).float())
-    return torch.cat(outputs).unflatten(0, views.shape)
+    return torch.cat(outputs)[:count].unflatten(0, views.shape)

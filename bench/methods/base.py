@@ -119,6 +119,8 @@ class FinishedTrial:
     """Returns its scores for those images, each from a model that was not fitted on that image."""
     models: Callable[[], list[Model]]
     """Returns its model for each inner split. Networks come from the cache; other models are fitted again."""
+    is_good: bool = True
+    """For a cautious method, whether it trails the chosen trial by no more than a standard error."""
 
 
 class Method(ABC):
@@ -138,7 +140,9 @@ class Method(ABC):
     starts: ClassVar[tuple[Params, ...]] = ()
     """Changes to the defaults, each tried before the sampler proposes any."""
     cautious: ClassVar[bool] = False
-    """Whether a trial displaces the defaults only if it beats them by more than a standard error."""
+    """Whether a trial is preferred to an earlier one, or pruned, only on a difference that luck does not explain."""
+    probes: ClassVar[bool] = False
+    """Whether trials first change one parameter at a time, across its whole range, before the sampler proposes any."""
 
     @abstractmethod
     def fit(self, train: Labelled, params: Params, context: Context) -> Model:

@@ -43,6 +43,10 @@ class PretrainedMethod[C: Config](Method):
             weights = parse_weights(self.info.backbones, weights)
         return self.config_class.model_validate({**params, "weights": weights})
 
+    def weights_needed(self, params: Params) -> set[Weights]:
+        """Returns the weights that a fit loads."""
+        return set(self.configure(params).weights)
+
     def check(self, params: Params) -> None:
         """Raises ValueError for a parameter that is missing, out of range, or not this method's."""
         self.configure(params)

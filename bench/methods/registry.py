@@ -21,6 +21,12 @@ BACKBONES = {
     "nasnet": "nasnetalarge.tf_in1k",
     "densenet201": "densenet201.tv_in1k",
 }
+PORTFOLIO = {
+    "tiny": "convnext_tiny.in12k_ft_in1k",
+    "base": "convnext_base.fb_in22k_ft_in1k",
+    "dino": "vit_small_patch14_dinov2.lvd142m",
+}
+"""The backbones that `auto` draws on."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,11 @@ class MethodInfo:
     """Part of a run's id. Raise it when a change can alter the method's results."""
     code: "OwnCode | None" = None
     """The source of a user's method, which also lets it run where its files are not."""
+
+    @property
+    def is_network(self) -> bool:
+        """Whether it is trained by this package's own loop."""
+        return bool(self.space) and not self.head
 
 
 def fine_tuned(name: str, backbone: str, source: str) -> MethodInfo:
@@ -70,8 +81,8 @@ def _declare() -> Iterator[MethodInfo]:
     yield MethodInfo(
         "majority", OURS, "a baseline that always predicts the commonest class", "bench.methods.majority:Majority"
     )
-    summary, target = "a ConvNeXt whose recipe is chosen inside each fold", "bench.methods.networks.auto:Auto"
-    yield MethodInfo("auto", OURS, summary, target, "auto", ("tuned",), ("convnext_tiny.in12k_ft_in1k",))
+    summary, target = "a portfolio of networks, chosen and tuned inside each fold", "bench.methods.networks.auto:Auto"
+    yield MethodInfo("auto", OURS, summary, target, "auto", ("tuned",), (PORTFOLIO["tiny"],), version="2")
     for name, backbone in BACKBONES.items():
         yield fine_tuned(name, backbone, SULTAN)
     yield _dre_net("dre_net", "two fine-tuned networks, then a linear layer", "dre_net:Sequential")

@@ -64,7 +64,7 @@ def _recipe(row: Row) -> str:
     elif spec.trials:
         recipe = (
             f"had hyperparameters chosen within each training part, from {spec.trials} Optuna trials scored by "
-            f"{METRICS[spec.metric].title} on inner validation splits, at the {spec.budget} budget"
+            f"{METRICS[spec.inner_metric].title} on inner validation splits, at the {spec.budget} budget"
         )
     if spec.fixed:
         recipe += f" but for {escape(', '.join(f'{name} {value}' for name, value in sorted(spec.fixed.items())))}"

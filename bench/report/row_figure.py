@@ -101,7 +101,7 @@ def _curves(axes: Axes, row: Row) -> None:
 
 def _tuning(axes: Axes, row: Row) -> None:
     scores = [[trial.value if trial.state == "complete" else np.nan for trial in fold.trials] for fold in row.folds]
-    metric = METRICS[row.spec.metric]
+    metric = METRICS[row.spec.inner_metric]
     values, scale = np.array(scores, dtype=float), metric.sign * (100 if metric.is_share else 1)
     numbers = np.arange(values.shape[1])
     axes.plot(
@@ -118,7 +118,10 @@ def _tuning(axes: Axes, row: Row) -> None:
 @styled()
 def trials_figure(row: Row) -> str:
     """Returns an SVG of the trials' inner scores against each tuned parameter, with each fold's choice marked."""
-    metric, tuned = METRICS[row.spec.metric], {k: item for k, item in row.spec.space.items() if isinstance(item, dict)}
+    metric, tuned = (
+        METRICS[row.spec.inner_metric],
+        {k: item for k, item in row.spec.space.items() if isinstance(item, dict)},
+    )
     trials = [
         (trial, trial is fold.best_trial) for fold in row.folds for trial in fold.trials if trial.value is not None
     ]

@@ -79,14 +79,15 @@ def _other_figures(row: Row) -> str:
 
 
 def _folds(row: Row) -> str:
-    lines, metric = [], METRICS[row.spec.metric]
-    inner_header = ["inner, defaults", "inner, chosen", "trial"] if row.spec.trials else []
+    lines, metric, tuned_by = [], METRICS[row.spec.metric], METRICS[row.spec.inner_metric]
+    inner_name = f"inner {tuned_by.title}" if row.spec.trial_metric else "inner"
+    inner_header = [f"{inner_name}, defaults", f"{inner_name}, chosen", "trial"] if row.spec.trials else []
     for run in row.runs:
         for fold in run.folds:
             inner = [NOTHING] * len(inner_header)
             if best := fold.best_trial:
                 values = (fold.trials[0].value, best.value)
-                inner = [*(score_text(value and metric.sign * value, metric) for value in values), str(best.number)]
+                inner = [*(score_text(value and tuned_by.sign * value, tuned_by) for value in values), str(best.number)]
             label = f"{fold.fold}, seed {run.spec.seed}" if len(row.runs) > 1 else fold.fold
             lines.append([label, score_text(fold.metrics[metric.name], metric), *inner, duration(fold.seconds)])
     return table(["fold", f"test {metric.title}", *inner_header, "time"], lines)

@@ -22,7 +22,7 @@ def tuning_blocks(row: Row) -> list[str]:
     constants = f"Fixed: {', '.join(fixed)}." if fixed else ""
     if not any(fold.trials for fold in row.folds):
         return [f"Nothing was tuned. {constants}".strip()]
-    metric = METRICS[row.spec.metric]
+    metric = METRICS[row.spec.inner_metric]
     explained = (
         f"Each fold tried {row.spec.trials} sets of values, the defaults first. A trial's **inner** score is its "
         f"{metric.title} on images held out from the fold's own training part, never on the test images."
@@ -59,17 +59,17 @@ def _outcome(row: Row) -> str:
     text += f" Of all the trials, {', '.join(f'{count} {_ENDINGS[state]}' for state, count in sorted(states.items()))}."
     gains = [(best.value or 0) - first for fold, best in chosen if (first := fold.trials[0].value) is not None]
     if any(gains):
+        gain = score_text(float(np.mean(gains)), METRICS[row.spec.inner_metric], " points")
         text += (
-            f" The chosen values gained {score_text(float(np.mean(gains)), METRICS[row.spec.metric], ' points')} of "
-            "inner score on average. The best of several trials flatters itself; compare with a run at `--trials 0` "
-            "for the gain on test images."
+            f" The chosen values gained {gain} of inner score on average. The best of several trials flatters itself; "
+            "compare with a run at `--trials 0` for the gain on test images."
         )
     return text
 
 
 def _why_the_defaults_won(fold: Fold) -> str:
     if (best := best_of(fold.trials)) and best.number != 0:
-        return "a better trial led by less than a standard error"
+        return "a better trial's lead was within the reach of luck"
     if any(trial.state == "complete" for trial in fold.trials[1:]):
         return "no other trial scored higher"
     return "no other trial finished"

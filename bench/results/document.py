@@ -85,7 +85,7 @@ def _verified(result: Result) -> Result:
         raise ValueError(f"there is no format {result.format}")
     if result.id != result.spec.id or digest(result.classes) != result.spec.data.classes:
         raise ValueError("its id is not that of its spec and classes")
-    if not {result.spec.metric, result.spec.own_metric or "accuracy"} <= METRICS.keys():
+    if not {result.spec.metric, result.spec.inner_metric, result.spec.own_metric or "accuracy"} <= METRICS.keys():
         raise ValueError("its metric is unknown")
     grades = grades_of(result.classes, result.spec.grades)
     numbers = [fold.fold for fold in result.folds]

@@ -18,7 +18,7 @@ from bench.results.intervals import Sample
 from bench.results.metrics import METRICS, Metric, Predictions, grades_of, metric_named, usual_metric
 from bench.results.schema import DataSpec, Fold, Result, Spec
 
-_OF_THE_CODE = {"engine_version", "method_version", "space", "trials", "metric"}
+_OF_THE_CODE = {"engine_version", "method_version", "space", "trials", "metric", "trial_metric"}
 _NOT_OF_THE_ROW = _OF_THE_CODE | {"seed", "skip_bad", "group_copies", "attempt"}
 _UNTUNED = "untuned"
 

@@ -112,6 +112,8 @@ class Spec(Document):
     group_copies: bool = True
     own_metric: str | None = Field(default=None, exclude_if=lambda metric: metric is None)
     """What `--metric` or the dataset's card gave."""
+    trial_metric: str | None = Field(default=None, exclude_if=lambda metric: metric is None)
+    """What scores the trials, if `metric` does not."""
     grades: list[str] | None = Field(default=None, exclude_if=lambda grades: grades is None)
     """The classes in order, if the dataset's card gives one."""
     imported: bool = Field(default=False, exclude_if=lambda imported: not imported)
@@ -135,6 +137,11 @@ class Spec(Document):
         return f"{self.method}+{self.aug}"
 
     @property
+    def inner_metric(self) -> str:
+        """The metric that scores its trials."""
+        return self.trial_metric or self.metric
+
+    @property
     def untuned(self) -> bool:
         """Whether `--trials 0` turned off the tuning that its budget would have done."""
         return self.own_trials == 0
@@ -148,7 +155,7 @@ class Trial(Document):
     params: dict[str, Scalar]
     """The values of the tuned parameters only."""
     value: float | None
-    """The run's metric, negated if it is a loss, so that higher is better."""
+    """The run's inner metric, negated if it is a loss, so that higher is better."""
     checks: list[float]
     """The scores that the pruner saw."""
     curves: Curves

@@ -18,6 +18,7 @@ from bench.results.schema import Fold
 from bench.runner.events import Emit, Finished
 from bench.runner.job import Job, run_fold
 from bench.runner.plan import Plan
+from bench.runner.preflight import weights_needed
 from bench.runner.request import Request
 from bench.workspace import Workspace
 
@@ -34,7 +35,8 @@ def run_on_ray(job: Job, folds: list[int], plan: Plan, emit: Emit) -> None:
     except ImportError as error:
         raise BenchError("--ray needs Ray. In the checkout, run: pip install '.[ray]'") from error
     with imported(job.info.code):
-        fits_on_cpu = create_method(job.info).fits_on_cpu
+        method = create_method(job.info)
+        fits_on_cpu, needed = method.fits_on_cpu, weights_needed(plan, method)
     ours = not ray.is_initialized()
     try:
         ray.init(request.ray, ignore_reinit_error=True, log_to_driver=False, logging_level="ERROR")
@@ -47,7 +49,7 @@ def run_on_ray(job: Job, folds: list[int], plan: Plan, emit: Emit) -> None:
         share = gpu_share(ray.cluster_resources().get("GPU", 0), request, fits_on_cpu=fits_on_cpu)
         device = request.device if share else "cpu"  # by default a node takes the GPU that it has: on a Mac, MPS
         task = ray.remote(num_cpus=job.threads, num_gpus=share, max_retries=_RETRIES)(_run)
-        entries = {weights.cache_entry for weights in plan.weights if weights.identity != NONE}
+        entries = {weights.cache_entry for weights in needed if weights.identity != NONE}
         shared = ray.put(job), ray.put({entry: cache.path(entry).read_bytes() for entry in entries})
         events = Queue(actor_options={"num_cpus": 0, "max_restarts": -1, "max_task_retries": -1})
         waiting = list(folds)

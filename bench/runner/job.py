@@ -135,7 +135,5 @@ def _torch_settings(threads: int, card: str | None) -> Iterator[None]:
         undo.enter_context(threadpool_limits(threads))
         torch.set_num_threads(threads)
         if card:
-            undo.callback(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
             undo.enter_context(torch.cuda.device(card))
-            torch.backends.cudnn.benchmark = True
         yield

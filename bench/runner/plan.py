@@ -62,6 +62,8 @@ def make_plan(workspace: Workspace, request: Request, scanner: Scanner = scan) -
     if request.space:
         source = request.space if isinstance(request.space, dict) else user_path(request.space)
         space, written = own_space(source, budget, space)
+    if "epochs" in space.tuned and "trial_epochs" in space.params:  # cut to one length, trials could not compare them
+        space = space.overridden({"trial_epochs": 0})
     space = space.overridden(request.set)
     weights = parse_weights(info.backbones, space.defaults["weights"]) if info.backbones else ()
     if weights:  # they enter the spec by their tag or content, never by a path
@@ -77,7 +79,11 @@ def make_plan(workspace: Workspace, request: Request, scanner: Scanner = scan) -
     division = divide(request, _largest_side(space), workspace.cache, scanner)
     dataset, splits = division.dataset, division.splits
     trained_on = dataset.labelled.labels[~dataset.held_out] if request.test else dataset.labelled.labels
-    space = replace(space, metric=division.own_metric or space.metric or usual_metric(trained_on).name)
+    asked_metric = division.own_metric or space.metric
+    metric = asked_metric or usual_metric(trained_on).name
+    # A network's trials are scored on so few images that accuracy could not tell them apart.
+    trial_metric = "brier" if trials and info.is_network and not asked_metric else None
+    space = replace(space, metric=trial_metric or metric)
     folds = list(range(len(splits))) if request.folds is None else sorted(set(request.folds))
     if not folds or folds[0] < 0 or folds[-1] >= len(splits):
         raise BenchError(f"--folds takes numbers from 0 to {len(splits) - 1} under {protocol.name}.")
@@ -89,7 +95,8 @@ def make_plan(workspace: Workspace, request: Request, scanner: Scanner = scan) -
         seed=request.seed,
         split_seed=request.split_seed,
         trials=trials,
-        metric=space.metric,
+        metric=metric,
+        trial_metric=trial_metric,
         space=space.dump(),
         data=division.spec,
         own_metric=division.own_metric,

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from bench.console import duration
 from bench.data.protocols import protocol_named
 from bench.engine.backbones.weight_files import fetch
+from bench.engine.backbones.weights import Weights
 from bench.engine.devices import card_memory, choose_devices
 from bench.errors import BenchError, explain
 from bench.memory import usable_memory
@@ -17,6 +18,7 @@ from bench.methods.base import Cost, Method
 from bench.methods.lookup import create_method
 from bench.methods.majority import Majority
 from bench.methods.own.code import imported
+from bench.methods.pretrained import PretrainedMethod
 from bench.runner.job import Job
 from bench.runner.plan import Plan
 from bench.tuning.scoring import inner_splits
@@ -50,7 +52,7 @@ def preflight(plan: Plan, remaining: int) -> Schedule:
     with imported(plan.info.code):
         method = create_method(plan.info)
         _check(plan, method)
-        for weights in plan.weights:
+        for weights in weights_needed(plan, method):
             fetch(weights, plan.workspace.cache)
         cost = work = _cost_a_fold(plan, method, devices[0])
         if method.fits_on_cpu and devices != ["cpu"]:  # a GPU must not leave it fewer workers than it would have had
@@ -67,6 +69,14 @@ def preflight(plan: Plan, remaining: int) -> Schedule:
     if method.fits_on_cpu and not cost.card_memory:
         devices = devices[:1]  # one card computes the features
     return Schedule(devices, workers, threads, seconds / threads**0.8 if on_cores else seconds)
+
+
+def weights_needed(plan: Plan, method: Method) -> set[Weights]:
+    """Returns the weights that any fit of the run may load."""
+    if not (plan.weights and isinstance(method, PretrainedMethod)):
+        return set()
+    candidates = ({**params, "weights": plan.weights} for params in plan.space.extremes())
+    return {weights for params in candidates for weights in method.weights_needed(params)}
 
 
 def _check(plan: Plan, method: Method) -> None:

@@ -20,7 +20,7 @@ _WORTH_A_LINE = 10.0
 def describe_plan(plan: Plan) -> str:
     """Returns the lines that say what is about to run, and on what."""
     spec = plan.spec
-    tuning = f"{spec.trials} trials a fold, by {METRICS[spec.metric].title}" if spec.trials else "no tuning"
+    tuning = f"{spec.trials} trials a fold, by {METRICS[spec.inner_metric].title}" if spec.trials else "no tuning"
     share = f", {spec.train_share:.0%} of the training images" if spec.train_share < 1 else ""
     return (
         f"{spec.name} on {spec.data.name} ({len(plan.dataset.classes)} classes): "
@@ -34,6 +34,7 @@ class ProgressDisplay:
 
     def __init__(self, folds: list[int], spec: Spec) -> None:
         self._trials, self._metric, self._fits = spec.trials, METRICS[spec.metric], dict.fromkeys(folds, 0)
+        self._inner = METRICS[spec.inner_metric]
         columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TimeRemainingColumn())
         self._bar = Progress(
             *columns,
@@ -61,16 +62,13 @@ class ProgressDisplay:
                 self._bar.update(self._task, description=f"{fold_name(fold)}, {fit}, {stage} epoch {epoch}")
             case TrialEnded(fold, trial):
                 self._fits[fold] = max(self._fits[fold], trial.number + 1)
-                outcome = trial.error or f"{self._score(self._metric.sign * (trial.value or 0))} inner"
+                outcome = trial.error or f"{score_text(self._inner.sign * (trial.value or 0), self._inner, '%')} inner"
                 line = f"{fold_name(fold)}, trial {trial.number}: {trial.state}, {outcome}"
                 self._bar.update(self._task, description=line)
                 if trial.state == "failed" or (trial.seconds > _WORTH_A_LINE and not console.is_terminal):
                     say(f"  {line}")
             case Finished(fold, result):
                 self._fits[fold] = self._trials + 1
-                score = self._score(result.metrics[self._metric.name])
+                score = score_text(result.metrics[self._metric.name], self._metric, "%")
                 say(f"{fold_name(fold)}: {self._metric.title} {score}, {duration(result.seconds)}")
         self._bar.update(self._task, completed=sum(self._fits.values()))
-
-    def _score(self, value: float | None) -> str:
-        return score_text(value, self._metric, "%")

@@ -17,10 +17,13 @@ _HAS_CACHED_STAGES = re.compile(r"(resnet|densenet|vgg)\d|convnext")
 
 
 def method_version(info: MethodInfo, space: Space, aug: str) -> str:
-    """Returns the method's version, with `.1` for the runs to which a version without it gave wrong figures.
+    """Returns the method's version, with a suffix for those runs whose figures differ from the bare version's.
 
-    Those are runs with a weights file, and networks trained on the pixels of only some of a fixed set of views.
+    A tuned network has `.2`. Runs with a weights file have `.1`, as do networks trained on the pixels of only some
+    of a fixed set of views.
     """
+    if info.is_network and space.trials:
+        return f"{info.version}.2"
     if not info.backbones:
         return info.version
     has_file = BY_CONTENT in str(space.defaults["weights"])

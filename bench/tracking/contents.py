@@ -83,13 +83,13 @@ def tuning_values(trials: Sequence[Trial], spec: Spec) -> Iterator[Value]:
     """Yields the best inner score after each trial, with its number as the step."""
     for at, trial in enumerate(trials):
         if (best := best_of(list(trials[: at + 1]))) and best.value is not None:
-            yield f"tuning/best_inner_{spec.metric}", trial.number, METRICS[spec.metric].sign * best.value
+            yield f"tuning/best_inner_{spec.inner_metric}", trial.number, METRICS[spec.inner_metric].sign * best.value
 
 
 def trials_table(folds: Sequence[Fold], spec: Spec) -> str:
     """Returns the folds' trials in the JSON that MLflow shows as a table, each fold's chosen one first."""
     names = list(dict.fromkeys(name for fold in folds for trial in fold.trials for name in trial.params))
-    lines, sign = [], METRICS[spec.metric].sign
+    lines, sign = [], METRICS[spec.inner_metric].sign
     for fold in folds:
         best = fold.best_trial
         for trial in sorted(fold.trials, key=lambda trial: (trial is not best, trial.state, -(trial.value or 0))):
@@ -98,5 +98,5 @@ def trials_table(folds: Sequence[Fold], spec: Spec) -> str:
             values = (trial.params.get(name) for name in names)
             lines.append([fold.fold, trial.number, outcome, score, *values, trial.seconds])
     return json.dumps(
-        {"columns": ["fold", "trial", "outcome", f"inner {spec.metric}", *names, "seconds"], "data": lines}
+        {"columns": ["fold", "trial", "outcome", f"inner {spec.inner_metric}", *names, "seconds"], "data": lines}
     )

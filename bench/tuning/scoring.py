@@ -11,13 +11,16 @@ from bench.data.splits import Split, hold_out, k_fold
 from bench.engine.devices import free_unused_memory
 from bench.errors import BenchError, is_out_of_memory
 from bench.methods.base import Context, FinishedTrial, Method, Model, PrunedError
-from bench.results.metrics import METRICS, Predictions
+from bench.methods.evidence import leads, score_of, standard_error
+from bench.results.metrics import METRICS
 from bench.results.schema import Curves, Scalar, Trial, best_of
 from bench.tuning.space import Space
 from bench.tuning.study import Check
 
 OnPoint = Callable[[int | None, int, dict[str, float]], None]
 """Takes the trial's number (None for the final fit), an epoch, and the curves' values there."""
+_ERRORS_TO_LEAD, _ERRORS_TO_PRUNE = 2.0, 2.0
+"""The standard errors of difference that a cautious method asks for."""
 
 
 class Recorder:
@@ -64,23 +67,23 @@ class InnerValidation:
         self.method, self.space, self.context, self.on_point = method, space, context, on_point
         self.train, self.splits = train, splits
         self._held_out_scores: dict[int, list[np.ndarray]] = {}
-        """By trial, for each split. They are kept only for a threshold, or for a model built from its trials."""
+        """By trial, for each split. They are kept only where more than the trial's score needs them."""
         self._metric = METRICS[space.metric or "accuracy"]
 
     def __call__(self, number: int, params: dict[str, Scalar], check: Check) -> Trial:
         recorder, checks = Recorder(number, self.on_point), []
         scores: list[float] = []
 
-        def judge(score: float) -> None:
+        def judge(score: float, margin: float) -> None:
             checks.append(score)
-            if check(score):
+            if check(score, margin):
                 raise PrunedError
 
         outcome: dict[str, object]
         try:
             for split in self.splits:
                 if scores:
-                    judge(float(np.mean(scores)))
+                    judge(float(np.mean(scores)), self._margin(self.splits[: len(scores)], self._kept(number)))
                 scores.append(self._score(number, split, params, recorder, judge))
             outcome = {"state": "complete", "value": round(float(np.mean(scores)), 10)}
         except PrunedError:
@@ -97,28 +100,56 @@ class InnerValidation:
         return Trial.model_validate(outcome | details | {"seconds": recorder.seconds})
 
     def choose(self, trials: list[Trial]) -> Trial | None:
-        """Returns the trial whose parameters win, or None if all failed."""
-        best, first = best_of(trials), trials[0]
-        if self.method.cautious and best and best.value is not None and first.value is not None:
-            images = sum(len(scored) for _, scored in self.splits)
-            # An image's score deviates as a coin's does, or for a loss by about its mean.
-            deviation = np.sqrt(first.value * (1 - first.value)) if first.value >= 0 else -first.value
-            if best.value - first.value <= deviation / np.sqrt(images):
-                return first
-        return best
+        """Returns the trial whose parameters win, or None if all failed.
 
-    def finished(self, trial: Trial) -> FinishedTrial:
-        """Returns a complete trial as a method is given it. What an interruption lost is computed again."""
+        For a cautious method, a trial must clearly beat the one that led before it.
+        """
+        if not self.method.cautious:
+            return best_of(trials)
+        leader = None
+        for trial in trials:
+            if trial.state == "complete" and (leader is None or self._leads(trial, leader, _ERRORS_TO_LEAD)):
+                leader = trial
+        return leader
 
-        def models() -> list[Model]:
-            return [self._fit(split, trial.params, self.context) for split in self.splits]
+    def finished(self, trial: Trial, chosen: Trial) -> FinishedTrial:
+        """Returns a complete trial as a method is given it."""
+        return FinishedTrial(
+            params=self.space.defaults | trial.params,
+            score=trial.value or 0.0,
+            held_out=self._held_out(self.splits),
+            held_out_scores=lambda: self._held_out_scores_of(trial),
+            models=lambda: self._models(trial),
+            is_good=not (self.method.cautious and trial is not chosen and self._leads(chosen, trial, 1)),
+        )
 
-        def held_out_scores() -> np.ndarray:
-            kept = self._held_out_scores.get(trial.number)
-            return np.concatenate(kept or list(map(self._predict, models(), self.splits)))
+    def _leads(self, trial: Trial, other: Trial, errors: float) -> bool:
+        held_out = self.train.take(self._held_out(self.splits))
+        return leads(self._metric, held_out, self._held_out_scores_of(trial), self._held_out_scores_of(other), errors)
 
-        held_out = np.concatenate([scored for _, scored in self.splits])
-        return FinishedTrial(self.space.defaults | trial.params, trial.value or 0.0, held_out, held_out_scores, models)
+    def _margin(self, splits: list[Split], scores: list[np.ndarray]) -> float:
+        """Returns how far a trial with these scores so far must lag to be pruned."""
+        if not self.method.cautious:
+            return 0.0
+        held_out = self.train.take(self._held_out(splits))
+        return _ERRORS_TO_PRUNE * standard_error(self._metric, held_out, np.concatenate(scores))
+
+    def _held_out(self, splits: list[Split]) -> np.ndarray:
+        return np.concatenate([scored for _, scored in splits])
+
+    def _kept(self, number: int) -> list[np.ndarray]:
+        return self._held_out_scores.setdefault(number, [])
+
+    def _held_out_scores_of(self, trial: Trial) -> np.ndarray:
+        """What an interruption lost is computed again."""
+        if not (kept := self._kept(trial.number)):
+            kept += list(map(self._predict, self._models(trial), self.splits))
+        return np.concatenate(kept)
+
+    def _models(self, trial: Trial) -> list[Model]:
+        # If the trial has run, even under --force, the cache holds its own fit.
+        context = replace(self.context, reuse_fits=self.context.reuse_fits or bool(self.space.trials))
+        return [self._fit(split, trial.params, context) for split in self.splits]
 
     def _fit(self, split: Split, params: dict[str, Scalar], context: Context) -> Model:
         context = replace(context, watch=self.train.take(split[1]).images, trial=True)
@@ -128,26 +159,28 @@ class InnerValidation:
         return model.checked_scores(self.train.take(split[1]).images, self.train.n_classes)
 
     def _score(
-        self, number: int, split: Split, params: dict[str, Scalar], recorder: Recorder, judge: Callable[[float], None]
+        self,
+        number: int,
+        split: Split,
+        params: dict[str, Scalar],
+        recorder: Recorder,
+        judge: Callable[[float, float], None],
     ) -> float:
-        def metric(scores: np.ndarray) -> float:
-            train = self.train
-            predictions = Predictions(
-                train.labels[split[1]], scores.argmax(axis=1), scores, train.n_classes, train.grades
-            )
-            return round(self._metric.sign * float(np.nan_to_num(self._metric.of(predictions))), 10)
+        held_out = self.train.take(split[1])
 
         def report(stage: str, epoch: int, values: Mapping[str, float], watched: np.ndarray | None) -> None:
             if watched is None:
                 recorder.record(stage, epoch, values)
             else:
-                recorder.record(stage, epoch, {**values, "validation": metric(watched)})
-                judge(metric(watched))
+                score = score_of(self._metric, held_out, watched)
+                recorder.record(stage, epoch, {**values, "validation": score})
+                judge(score, self._margin([split], [watched]))
 
         model = self._fit(split, params, replace(self.context, report=report, charge=recorder.charge))
         if self._metric.needs_probabilities and not model.gives_probabilities:
             raise BenchError(f"This method gives no probabilities, so it has no {self._metric.title}. Change --metric.")
         scores = self._predict(model, split)
-        if self.train.n_classes == 2 or type(self.method).final_model is not Method.final_model:
-            self._held_out_scores.setdefault(number, []).append(scores)
-        return metric(scores)
+        builds_on_trials = type(self.method).final_model is not Method.final_model
+        if self.train.n_classes == 2 or self.method.cautious or builds_on_trials:
+            self._kept(number).append(scores)
+        return score_of(self._metric, held_out, scores)

@@ -47,13 +47,14 @@ def tune_and_fit(
     if space.trials:
         objective = InnerValidation(method, space, train, inner_splits(method, train, split_seed), context, on_point)
         journal = context.scratch and context.scratch / "trials.json"
-        trials = search(space, objective, context.seed, journal, on_trial, method.starts)
+        leader = objective.choose if method.probes else None
+        trials = search(space, objective, context.seed, journal, on_trial, method.starts, leader)
         if (best := objective.choose(trials)) is None:
             if journal:
                 journal.unlink()  # they may succeed on another device
             raise NoTrialFinishedError(trials[0].error)
-        params, chosen = params | best.params, objective.finished(best)
-        finished = [objective.finished(trial) for trial in trials if trial.state == "complete"]
+        params, chosen = params | best.params, objective.finished(best, best)
+        finished = [objective.finished(trial, best) for trial in trials if trial.state == "complete"]
         context.memo.clear()  # it is all of the inner splits
     recorder = Recorder(None, on_point)
     context = replace(context, report=recorder.record, charge=recorder.charge)
@@ -76,9 +77,8 @@ def choose_threshold(
         except BenchError:  # too few images, which must not fail a run that needs no tuning
             return None
         validation = InnerValidation(method, Space(dict(fitted.params)), train, splits, context, lambda *point: None)
-        chosen = validation.finished(
-            Trial(number=0, state="complete", params={}, value=0, checks=[], curves={}, seconds=0)
-        )
+        only = Trial(number=0, state="complete", params={}, value=0, checks=[], curves={}, seconds=0)
+        chosen = validation.finished(only, only)
     try:
         scores = chosen.held_out_scores()
     except (ValueError, FloatingPointError):  # fixed values may suit the whole training part, and not a part of it

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, model_validator
 
 from bench.errors import BenchError, explain, unknown
@@ -33,6 +34,16 @@ class Range(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         """Tells whether the value lies within the bounds."""
         return isinstance(value, int | float) and self.low <= value <= self.high
 
+    def alternatives(self) -> list[Scalar]:
+        """Returns the middles of those two thirds of the range that the default is farthest from, nearer first."""
+        sixths = np.geomspace(self.low, self.high, 7) if self.log else np.linspace(self.low, self.high, 7)
+        middles = sixths[1::2]
+        distances = np.log(middles / self.default) if self.log else middles - self.default
+        others = middles[np.abs(distances).round(9).argsort(kind="stable")[1:]].tolist()
+        if isinstance(self.low, int):
+            return [value for value in dict.fromkeys(map(round, others)) if value != self.default]
+        return [min(max(float(f"{value:.3g}"), self.low), self.high) for value in others]
+
 
 class Choice(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """A value that is tuned among a few."""
@@ -49,6 +60,10 @@ class Choice(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     def offers(self, value: Scalar) -> bool:
         """Tells whether the value is one of the choices."""
         return value in self.choices
+
+    def alternatives(self) -> list[Scalar]:
+        """Returns the choices other than the default."""
+        return [value for value in self.choices if value != self.default]
 
 
 Parameter = Range | Choice | Scalar
@@ -93,6 +108,10 @@ class Space:
             if trial not in trials:
                 trials.append(trial)
         return trials
+
+    def probes(self) -> list[dict[str, Scalar]]:
+        """Returns changes of one parameter each, which between them cover every range and choice."""
+        return [{name: value} for name, item in self.tuned.items() for value in item.alternatives()]
 
     def overridden(self, written: Mapping[str, Any]) -> "Space":
         """Returns the space with a user's values or ranges, read as the types of those that they replace."""

@@ -13,8 +13,8 @@ from bench.hashing import derive_seed
 from bench.results.schema import Scalar, Trial
 from bench.tuning.space import Choice, Range, Space
 
-Check = Callable[[float], bool]
-"""Takes a trial's score so far, and tells whether to prune it."""
+Check = Callable[[float, float], bool]
+"""Takes a trial's score so far and how far luck may have lowered it, and tells whether to prune the trial."""
 Objective = Callable[[int, dict[str, Scalar], Check], Trial]
 
 _TRIALS = TypeAdapter(list[Trial])
@@ -28,10 +28,15 @@ def search(
     journal: Path | None,
     on_trial: Callable[[Trial], None],
     starts: Sequence[Mapping[str, Scalar]] = (),
+    leader: Callable[[list[Trial]], Trial | None] | None = None,
 ) -> list[Trial]:
-    """Returns all the trials, having run those that `journal` lacks. First come the defaults, then the `starts`."""
+    """Returns all the trials, having run those that `journal` lacks. First come the defaults, then the `starts`.
+
+    With a `leader`, which picks the best trial so far, the space's probes come next, each as a change to that trial.
+    """
     distributions = {name: _distribution(item) for name, item in space.tuned.items()}
     trials, first = _read(journal) if journal else [], space.first_trials(starts)
+    probes = space.probes()
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)  # or it announces each study
     study = optuna.create_study(direction="maximize", pruner=optuna.pruners.MedianPruner(n_startup_trials=1))
@@ -45,8 +50,10 @@ def search(
             study.sampler = optuna.samplers.TPESampler(seed=derive_seed(seed, number), n_startup_trials=startup)
             if number < len(first):
                 study.enqueue_trial(first[number])
+            elif leader and number < len(first) + len(probes):
+                study.enqueue_trial((leader(trials) or trials[0]).params | probes[number - len(first)])
             asked = study.ask(distributions)
-            trial = objective(number, asked.params, _checker(asked))
+            trial = objective(number, asked.params, _checker(asked, trials))
             study.tell(asked, trial.value if trial.state == "complete" else None, _STATES[trial.state])
             trials.append(trial)
             if journal:
@@ -55,14 +62,15 @@ def search(
     return trials
 
 
-def _checker(trial: optuna.Trial) -> Check:
+def _checker(trial: optuna.Trial, earlier: list[Trial]) -> Check:
     step = -1
 
-    def check(value: float) -> bool:
+    def check(value: float, margin: float) -> bool:
         nonlocal step
         step += 1
         trial.report(value, step)
-        return trial.should_prune()
+        rivals = [one.checks[step] for one in earlier if one.state == "complete" and step < len(one.checks)]
+        return trial.should_prune() and (not margin or value + margin < max(rivals, default=value))
 
     return check
 

@@ -1,12 +1,13 @@
-"""A timm model, cut where the `quick` budget stops freezing it."""
+"""A timm model, cut into the layers that stay frozen and those that are fine-tuned."""
 
+import copy
 import functools
 from dataclasses import dataclass
 from typing import Any
 
 import timm
 import torch
-from timm.models import VGG, ConvNeXt, DenseNet, ResNet
+from timm.models import VGG, ConvNeXt, DenseNet, ResNet, VisionTransformer
 from timm.models.densenet import DenseTransition
 from torch import Tensor, nn
 
@@ -15,6 +16,9 @@ from bench.engine.backbones.weights import Weights
 from bench.engine.fastpaths.fully_connected import FullyConnected
 from bench.engine.runtime import Runtime, memory_format
 from bench.workspace import CacheFolders
+
+_CONVNEXT_HALFWAY = 6
+"""The depth that leaves nine blocks after the cut, which is half of ConvNeXt-T."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class Backbone:
     """How many blocks before the last stage lie after the cut."""
     max_pool: bool = False
     """Whether features are pooled by their maximum, and not by their mean."""
+    halfway: bool = False
+    """Whether the cut lies near the middle, and not before the last stage."""
 
     def __post_init__(self) -> None:
         if (self.depth or self.max_pool) and not self.name.startswith("convnext"):
@@ -110,7 +116,7 @@ def _load(backbone: Backbone, cache: CacheFolders | None, fast_paths: frozenset[
     model = create_model(backbone.weights, backbone.image_size, options, cache).eval()
     config = model.pretrained_cfg
     first = Normalise(config["mean"], config["std"]) if backbone.normalise else Normalise((0.0,) * 3, (1.0,) * 3)
-    early, late, pool = _cut(model, backbone.depth, fast_paths)
+    early, late, pool = _cut(model, backbone, fast_paths)
     return LoadedBackbone(
         model=model,
         early=nn.Sequential(first, *early),
@@ -122,16 +128,25 @@ def _load(backbone: Backbone, cache: CacheFolders | None, fast_paths: frozenset[
     )
 
 
-def _cut(model: Any, depth: int, fast_paths: frozenset[str]) -> tuple[list[nn.Module], list[nn.Module], nn.Module]:
+def _cut(
+    model: Any, backbone: Backbone, fast_paths: frozenset[str]
+) -> tuple[list[nn.Module], list[nn.Module], nn.Module]:
+    """Returns the layers before the cut, those after it, and the pooling."""
+    halfway = backbone.halfway
+    depth = _CONVNEXT_HALFWAY if halfway else backbone.depth
     if type(model) is ResNet:
         stem = [model.conv1, model.bn1, model.act1, model.maxpool]
         blocks = [*model.layer1, *model.layer2, *model.layer3, *model.layer4]
-        return [*stem, *blocks[:-2]], blocks[-2:], _Average()
+        # The third stage's first block halves the map, and so what must be cached.
+        late = len(model.layer3) - 1 + len(model.layer4) if halfway else 2
+        return [*stem, *blocks[:-late]], blocks[-late:], _Average()
     if type(model) is DenseNet:
         layers = [_pooling_first(layer) for layer in model.features]
-        return layers[:-2], layers[-2:], _Average()
+        late = 4 if halfway else 2
+        return layers[:-late], layers[-late:], _Average()
     if type(model) is VGG:
-        last = max(at for at, layer in enumerate(model.features) if isinstance(layer, nn.Conv2d))
+        convolutions = [at for at, layer in enumerate(model.features) if isinstance(layer, nn.Conv2d)]
+        last = convolutions[-3 if halfway else -1]
         hidden = model.pre_logits
         if "fully_connected" in fast_paths:
             buffered = "gradient_buffers" in fast_paths
@@ -145,7 +160,19 @@ def _cut(model: Any, depth: int, fast_paths: frozenset[str]) -> tuple[list[nn.Mo
     if type(model) is ConvNeXt:
         stage = model.stages[-1]
         return [model.stem, *model.stages[:-1], stage.downsample], [stage.blocks, model.norm_pre], model.head
+    if type(model) is VisionTransformer and halfway:
+        middle, nothing = len(model.blocks) // 2, nn.Identity()
+        front = _Half(_with_layers(model, blocks=model.blocks[:middle], norm=nothing), pooling=False)
+        head = _Half(_with_layers(model, patch_embed=nothing, blocks=nothing, norm=nothing), pooling=True)
+        return [front], [*model.blocks[middle:], model.norm], head
     return [], [_Half(model, pooling=False)], _Half(model, pooling=True)
+
+
+def _with_layers(model: nn.Module, **layers: nn.Module) -> nn.Module:
+    """Returns a model that has these layers in place of its own, and shares all the others."""
+    changed = copy.copy(model)
+    changed._modules = model._modules | layers
+    return changed
 
 
 def _pooling_first(layer: nn.Module) -> nn.Module:
@@ -155,10 +182,10 @@ def _pooling_first(layer: nn.Module) -> nn.Module:
     return layer
 
 
-def freeze_early_layers(network: nn.Module) -> None:
-    """Leaves only about the last quarter of a network's weights to be fine-tuned. It is for backbones without a cut."""
+def freeze_early_layers(network: nn.Module, learning_share: float) -> None:
+    """Leaves only the last of a network's weights to be fine-tuned. It is for backbones without a cut."""
     parameters = list(network.parameters())
-    left = sum(parameter.numel() for parameter in parameters) / 4
+    left = sum(parameter.numel() for parameter in parameters) * learning_share
     for parameter in reversed(parameters):
         parameter.requires_grad_(left > 0)
         left -= parameter.numel()

@@ -1,8 +1,9 @@
 """Sultan's sequential DRE-Net: each backbone is fine-tuned alone, then frozen under a new last stage."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
@@ -14,26 +15,34 @@ from bench.engine.backbones.activation_maps import StageMaps
 from bench.engine.runtime import Runtime
 from bench.engine.tensorfile import Tensors
 from bench.engine.training.loop import train as train_network
+from bench.engine.training.recipe import StepOptions
 from bench.engine.views import StoredViews
 from bench.hashing import derive_seed
 from bench.methods.base import Context, Model, Params, State
 from bench.methods.hybrids.distances import pairwise, vote
 from bench.methods.networks.fine_tuned import NetworkMethod, restored_network
-from bench.methods.networks.network import Network, NetworkConfig
-from bench.methods.networks.training import fine_tune, report_epoch, with_whole_epochs
+from bench.methods.networks.network import Network, NetworkConfig, joined
+from bench.methods.networks.training import fine_tune, report_epoch
 from bench.methods.pretrained import BackboneModel
 
 
-class SequentialConfig(NetworkConfig, frozen=True):
+class _ApartConfig(NetworkConfig, frozen=True):
+    def apart(self) -> list[Self]:
+        return [self.model_copy(update={"weights": (weights,)}) for weights in self.weights]
+
+
+class SequentialConfig(_ApartConfig, frozen=True):
     """The backbones' parameters, and those of the linear layer on them, which Sultan calls the SCN."""
 
     head_epochs: int = Field(ge=1, exclude=True)
     head_lr: float = Field(gt=0, exclude=True)
     head_views: int = Field(ge=0, exclude=True)
     """How many of the fixed views it learns from; 0 is the augmented images that the backbones had."""
+    head_start: Literal["random", "mean"] = Field(default="random", exclude=True)
+    """Whether it starts afresh, as published, or as the mean of the backbones' own classifiers."""
 
 
-class PcaKnnConfig(NetworkConfig, frozen=True):
+class PcaKnnConfig(_ApartConfig, frozen=True):
     """The backbones' parameters, and those of the PCA and the k-NN on them."""
 
     components: int = Field(ge=1, exclude=True)
@@ -45,20 +54,22 @@ class Sequential(NetworkMethod[SequentialConfig]):
 
     config_class = SequentialConfig
 
-    def fit(self, train: Labelled, params: Params, context: Context) -> Model:
+    def train_on(self, train: Labelled, params: Params, context: Context, earlier: Sequence[Network]) -> Model:
         """Returns the fine-tuned backbones, under a linear layer that was trained on their frozen features."""
-        config, seed = self.configure(params), derive_seed(context.seed, "scn")
-        network = _fine_tune_apart(config, train, context, self.info.version)
+        config, seed = self.configure(params).as_trained(len(train), context), derive_seed(context.seed, "scn")
+        network = joined([fine_tune(one, train, context, self.info.version, earlier) for one in config.apart()])
+        if config.head_start == "random":
+            network.classifier = Network(network.branches, train.n_classes, seed).classifier
         if config.head_views:
             features = network.features(train.images, config.head_views)
         else:
             parts = [one.features(one.to_train_on(train.images, config.head_epochs, seed)) for one in network.branches]
             features = torch.cat(parts, 2)
-        own_schedule = {"epochs": config.head_epochs, "lr": config.head_lr}
-        recipe = with_whole_epochs(config, context.aug).model_copy(update=own_schedule)
+        recipe = config.model_copy(update={"epochs": config.head_epochs, "lr": config.head_lr})
         layer, runtime = nn.Sequential(network.classifier), Runtime.of(context.device, "fp32")
         on_epoch = functools.partial(report_epoch, context, "scn")
-        train_network(layer, [StoredViews(features)], train.labels, recipe, runtime, seed=seed, on_epoch=on_epoch)
+        inputs, options = [StoredViews(features)], StepOptions(config.step_options(train).class_weights)
+        train_network(layer, inputs, train.labels, recipe, runtime, seed=seed, on_epoch=on_epoch, options=options)
         return network
 
 
@@ -67,12 +78,12 @@ class PcaKnn(NetworkMethod[PcaKnnConfig]):
 
     config_class = PcaKnnConfig
 
-    def fit(self, train: Labelled, params: Params, context: Context) -> Model:
+    def train_on(self, train: Labelled, params: Params, context: Context, earlier: Sequence[Network]) -> Model:
         """Returns the fine-tuned backbones, with the principal components of the training images' features."""
         from sklearn.decomposition import PCA
 
-        config = self.configure(params)
-        network = _fine_tune_apart(config, train, context, self.info.version)
+        config = self.configure(params).as_trained(len(train), context)
+        network = joined([fine_tune(one, train, context, self.info.version, earlier) for one in config.apart()])
         features = network.embed(train.images)
         pca = PCA(min(config.components, *features.shape), random_state=0)
         known = torch.from_numpy(pca.fit_transform(features))
@@ -83,14 +94,6 @@ class PcaKnn(NetworkMethod[PcaKnnConfig]):
         config = self.configure(params)
         network = restored_network(config, state, n_classes, context)
         return _PcaKnnModel(network, state["pca"], state["known"], state["labels"], n_classes, config.n_neighbors)
-
-
-def _fine_tune_apart(config: NetworkConfig, train: Labelled, context: Context, version: str) -> Network:
-    """Returns the backbones, each fitted on `train` alone, under an untrained linear layer."""
-    branches = []
-    for weights in config.weights:
-        branches += fine_tune(config.model_copy(update={"weights": (weights,)}), train, context, version).branches
-    return Network(branches, train.n_classes, derive_seed(context.seed, "scn"))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A user's bare torch module, trained, tuned and saved as a timm model is."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -98,19 +98,19 @@ class _Fitted(Model):
     """The trained module. Unlike a timm backbone, it is saved whole, and its logits are its embedding."""
 
     def __init__(self, network: Network) -> None:
-        self._network = network
+        self.network = network
 
     def scores(self, images: Images) -> np.ndarray:
-        return self._network.scores(images)
+        return self.network.scores(images)
 
     def embed(self, images: Images) -> np.ndarray:
-        return self._network.embed(images)
+        return self.network.embed(images)
 
     def scores_and_embeddings(self, images: Images) -> tuple[np.ndarray, np.ndarray]:
-        return self._network.scores_and_embeddings(images)
+        return self.network.scores_and_embeddings(images)
 
     def state(self) -> State:
-        return dict(self._network.state_dict())
+        return dict(self.network.state_dict())
 
 
 class BareModule(NetworkMethod[_ModuleConfig]):
@@ -128,10 +128,10 @@ class BareModule(NetworkMethod[_ModuleConfig]):
         module = _WholeModule(name, self._build, n_classes, params["image_size"], seed)
         return _ModuleConfig.model_validate({**params, "weights": (), "module": module})
 
-    def fit(self, train: Labelled, params: Params, context: Context) -> Model:
+    def train_on(self, train: Labelled, params: Params, context: Context, earlier: Sequence[Network]) -> Model:
         """Returns the module, trained."""
-        config = self.configure(params, train.n_classes, context.seed)
-        return _Fitted(fine_tune(config, train, context, self.info.version))
+        config = self.configure(params, train.n_classes, context.seed).as_trained(len(train), context)
+        return _Fitted(fine_tune(config, train, context, self.info.version, earlier))
 
     def restore(self, state: State, params: Params, n_classes: int, context: Context) -> Model:
         """Returns the module with its saved weights."""
