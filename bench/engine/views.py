@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from bench.data.images import Images
+from bench.engine import clock
 from bench.engine.augmentation import IDENTITY, NEAREST_FILL, Aug, warp
 from bench.engine.backbones.inference import for_inference
 from bench.engine.cache import Cache
@@ -80,7 +81,8 @@ class FrozenViews:
         stem = digest(*name, *pixels.runtime.signature)
         self._keys = {(image, view): digest(stem, *pixels.key(image, view)) for image, view in np.ndindex(*self.shape)}
         if self._cache:
-            self._fill(self._cache)
+            with clock.stopped():
+                self._fill(self._cache)
 
     def load(self, images: Tensor, views: Tensor) -> Tensor:
         """Returns a batch: for each pair of indices, that view of that image."""

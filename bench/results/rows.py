@@ -118,9 +118,11 @@ class Row:
     @property
     def cost(self) -> tuple[float, str]:
         """The seconds that one run takes of one core or GPU, and which of those it ran on."""
-        on_cpu = [fold.provenance.device == "cpu" for fold in self.folds]
-        cores = [fold.provenance.threads if fold.provenance.device == "cpu" else 1 for fold in self.folds]
-        seconds = sum(fold.seconds * count for fold, count in zip(self.folds, cores, strict=True)) / len(self.runs)
+        seconds, on_cpu = 0.0, []
+        for fold in self.folds:
+            made = fold.provenance
+            on_cpu.append(made.device == "cpu" or not made.card_share)
+            seconds += fold.seconds * (made.threads if on_cpu[-1] else made.card_share) / len(self.runs)
         if all(on_cpu):
             return seconds, "CPU"
         return seconds, "CPU and GPU" if any(on_cpu) else "GPU"

@@ -171,6 +171,8 @@ class Provenance(Document):
     hardware: str
     device: str
     threads: int
+    card_share: float = Field(default=1, ge=0, le=1, exclude_if=lambda share: share == 1)
+    """The share of its GPU that the fold had. It is 0 if the processor did the fitting."""
     precision: str | None
     command: str
     finished: AwareDatetime

@@ -1,7 +1,6 @@
 """One fold: tune, fit, predict. It needs no MLflow and no network, so it runs anywhere."""
 
 import contextlib
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from bench.data.images import Labelled
 from bench.data.protocols import protocol_named
 from bench.data.splits import Split, subsample
+from bench.engine import clock
 from bench.errors import BenchError, if_out_of_memory
 from bench.hashing import derive_seed
 from bench.methods.base import Context, Method
@@ -42,13 +42,15 @@ class Job:
     """What every fit is given, before its fold's seed, device and scratch folder."""
     threads: int = 1
     shared_seconds: float = 0.0
-    """Each fold's share of the work that was done for all of them beforehand."""
+    """Each fold's share of the work that is done once for all of them, which no fold's clock counts."""
+    card_share: float = 1.0
+    """On a GPU, the share of it that each fold has."""
 
     @classmethod
-    def of(cls, plan: Plan, threads: int = 1, shared_seconds: float = 0.0) -> "Job":
+    def of(cls, plan: Plan, threads: int = 1, shared_seconds: float = 0.0, card_share: float = 1.0) -> "Job":
         """Returns the job of a plan's folds."""
-        data = plan.dataset.labelled
-        return cls(plan.spec, plan.info, plan.space, data, plan.splits, plan.context, threads, shared_seconds)
+        what = plan.spec, plan.info, plan.space, plan.dataset.labelled, plan.splits, plan.context
+        return cls(*what, threads, shared_seconds, card_share)
 
     def training_part(self, fold: int) -> Labelled:
         """Returns the images that a fold's method is handed."""
@@ -106,15 +108,15 @@ def run_fold(job: Job, fold: int, device: str, scratch: Path, emit: Emit) -> Fol
         if not protocol_named(job.spec.protocol).tests_unseen_classes:
             with torch.random.fork_rng(devices=[]):  # so that the predictions do not depend on it
                 threshold = choose_threshold(method, fitted, train, context, job.inner_seed(fold))
-        fit_seconds, started = round(fitted.recorder.seconds + job.shared_seconds, 3), time.perf_counter()
+        fit_seconds, started = round(fitted.recorder.seconds + job.shared_seconds, 3), clock.now()
         predicted, scores, inclusive = protocol_named(job.spec.protocol).evaluate(fitted.model, test)
-        predict_seconds = round(time.perf_counter() - started, 3)
+        predict_seconds = round(clock.now() - started, 3)
     probabilities = None if scores is None else scores.round(PROBABILITY_DECIMALS)
     return fold_of(
         fold,
         test,
         Predictions(test.labels, predicted, probabilities, test.n_classes, test.grades),
-        provenance(job.spec, device, job.threads, fitted.params.get("precision")),
+        provenance(job.spec, device, job.threads, fitted.params.get("precision"), job.card_share),
         params=fitted.params,
         trials=fitted.trials,
         curves=fitted.recorder.curves,

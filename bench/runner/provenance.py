@@ -18,7 +18,7 @@ from bench.results.schema import Provenance, Scalar, Spec
 _LIBRARIES = ("implant-bench", "numpy", "optuna", "pillow", "scikit-learn", "timm", "torch", "xgboost", "xgboost-cpu")
 
 
-def provenance(spec: Spec, device: str, threads: int, precision: Scalar) -> Provenance:
+def provenance(spec: Spec, device: str, threads: int, precision: Scalar, card_share: float = 1.0) -> Provenance:
     """Returns the record of where and when a fold finished. `precision` is the method's parameter, if it has one."""
     place, arithmetic = torch.device(device), None
     if precision in get_args(Precision):
@@ -29,6 +29,7 @@ def provenance(spec: Spec, device: str, threads: int, precision: Scalar) -> Prov
         hardware=describe(place),
         device=place.type,
         threads=threads,
+        card_share=1.0 if device == "cpu" else card_share,
         precision=arithmetic,
         command=command_for(spec),
         finished=datetime.now(UTC),
@@ -37,8 +38,11 @@ def provenance(spec: Spec, device: str, threads: int, precision: Scalar) -> Prov
 
 @functools.cache
 def _versions() -> dict[str, str]:
-    found = {name: package.version for name in _LIBRARIES for package in distributions(name=name)}
-    return {"python": platform.python_version(), **found}
+    found = {"python": platform.python_version()}
+    for name in _LIBRARIES:
+        for package in distributions(name=name):
+            found.setdefault(name, package.version)  # of two on the path, the first is imported
+    return found
 
 
 @functools.cache

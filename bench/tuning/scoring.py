@@ -1,6 +1,5 @@
 """A trial: one set of parameters, scored on inner splits of a fold's training part."""
 
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from bench.data.images import Labelled
 from bench.data.splits import Split, hold_out, k_fold
+from bench.engine import clock
 from bench.engine.devices import free_unused_memory
 from bench.errors import BenchError, is_out_of_memory
 from bench.methods.base import Context, FinishedTrial, Method, Model, PrunedError
@@ -28,7 +28,7 @@ class Recorder:
 
     def __init__(self, trial: int | None, on_point: OnPoint) -> None:
         self.curves: Curves = {}
-        self._trial, self._on_point, self._started = trial, on_point, time.perf_counter()
+        self._trial, self._on_point, self._started = trial, on_point, clock.now()
 
     def record(self, stage: str, epoch: int, values: Mapping[str, float], watched: object = None) -> None:
         """Keeps an epoch's values, and passes them on as they come."""
@@ -44,7 +44,7 @@ class Recorder:
     @property
     def seconds(self) -> float:
         """The fit's time so far, with what was charged."""
-        return round(time.perf_counter() - self._started, 3)
+        return round(clock.now() - self._started, 3)
 
 
 def inner_splits(method: Method, train: Labelled, seed: object) -> list[Split]:

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from bench.engine import clock
 from bench.engine.runtime import Runtime, memory_format
 from bench.engine.tensorfile import Tensors, load_tensors, prefixed, save_tensors, under
 from bench.engine.training.cuda_graph import GraphedStepper
@@ -84,10 +85,10 @@ def train(
     last = min(recipe.epochs * steps, recipe.max_steps or recipe.epochs * steps)
     watched = {round(share * recipe.epochs) for share in _WATCHED_AT} - {recipe.epochs}
     saved = time.perf_counter()
-    started = saved - earlier
+    started = clock.now() - earlier
 
     def timed() -> Tensors:
-        return history | {"seconds": torch.tensor(time.perf_counter() - started)}
+        return history | {"seconds": torch.tensor(clock.now() - started)}
 
     with contextlib.closing(stepper):
         while step < last:
