@@ -82,7 +82,7 @@ class Workspace:
             write_atomically(self._receipt(path), durable=False)
 
     def _receipt(self, path: Path) -> Path:
-        """An empty file, whose name stands for this place and content."""
+        """Returns the path of an empty file whose name stands for this path and its present content."""
         return self.folder / "written" / digest(str(path.resolve()), sha256_of(path))
 
 

@@ -1,4 +1,4 @@
-"""Users' YAML files: search spaces and suites. docs/commands.md states the limits."""
+"""Users' YAML files: search spaces, suites and dataset cards. docs/commands.md states the limits."""
 
 from pathlib import Path
 from typing import Any

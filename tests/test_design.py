@@ -34,6 +34,21 @@ def test_every_public_class_and_function_has_a_docstring():
     assert [(path.name, name) for path in SOURCE for name in undocumented(ast.parse(path.read_text()).body)] == []
 
 
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_in_the_manual_leads_to_its_file_and_heading():
+    broken = []
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors_of(target)):
+                broken.append(f"{page.name}: {file}#{anchor}")
+    assert broken == []
+
+
 def test_a_new_protocol_needs_only_its_class(small, monkeypatch):
     class Backwards(protocols.Protocol):
         name = "backwards"
@@ -43,10 +58,8 @@ def test_a_new_protocol_needs_only_its_class(small, monkeypatch):
 
     monkeypatch.setitem(protocols._FIXED, "backwards", Backwards())
     for method, values in (("majority", {}), ("test_resnet_lr", TINY)):
-        assert (
-            bench.run(method, data=small, set=values, **BRIEF_RUN | {"protocol": "backwards"}).folds[0].train_images
-            == 4
-        )
+        result = bench.run(method, data=small, set=values, **BRIEF_RUN | {"protocol": "backwards"})
+        assert result.folds[0].train_images == 4
     assert protocols.MCNEMAR in bench.compare("majority", "test_resnet_lr").tests
     assert [table.title for table in bench.leaderboard().tables] == ["backwards"]
 

@@ -25,11 +25,12 @@ def remove(row: RowLike, *, leaderboard: str | Path = "leaderboard", yes: bool =
     """
     workspace, folder = Workspace.from_environment(), user_path(leaderboard)
     published = published_in(workspace, folder)
-    stored = {Store(workspace): Store(workspace).all()}
+    own = Store(workspace)
+    stored = {own: own.all()}
     stored |= {Store(workspace, place / "results"): results for place, results in published.items()}
     found = as_row(row, rows_of({run.id: run for runs in stored.values() for run in runs if not run.missing}.values()))
-    doomed = {store: [run for run in runs if row_id_of(run.spec) == found.id] for store, runs in stored.items()}
-    runs = {run.id: run for of_store in doomed.values() for run in of_store}
+    to_remove = {store: [run for run in runs if row_id_of(run.spec) == found.id] for store, runs in stored.items()}
+    runs = {run.id: run for of_store in to_remove.values() for run in of_store}
     is_published = any(run.id in runs for results in published.values() for run in results)
     if not runs:
         raise BenchError(f"Neither the workspace nor {folder} holds {found.name}.")
@@ -43,7 +44,7 @@ def remove(row: RowLike, *, leaderboard: str | Path = "leaderboard", yes: bool =
     if not (yes or _is_agreed(question)):
         raise BenchError("Nothing was removed. Answer y, or give --yes.")
     remove_results(workspace, list(runs.values()))
-    for store, of_store in doomed.items():
+    for store, of_store in to_remove.items():
         for run in of_store:
             store.remove(run.id)
     for run in runs.values():

@@ -1,1 +1,1 @@
-"""The leaderboard's Markdown and figures."""
+"""What is written for people to read: the leaderboard, its LaTeX and CSV, contact sheets and pages of mistakes."""

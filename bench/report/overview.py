@@ -10,7 +10,7 @@ from bench.report.phrases import changes_text, data_note
 from bench.report.ranking import Table
 from bench.results.across_datasets import AcrossDatasets, across_datasets, recipe_of
 from bench.results.comparison import ALPHA
-from bench.results.number_phrases import NOTHING, p_text, score_text, span
+from bench.results.number_phrases import NOTHING, counted, p_text, score_text, span
 from bench.results.rows import Row
 
 _FIGURE = "figures/critical-difference.svg"
@@ -34,7 +34,7 @@ def overview_files(parts: Sequence[Part], name: str) -> dict[str, str]:
     )
     rows = [[entry.row for entry in part.table.ranking] for part in parts]
     names = _recipe_names([row for ranked in rows for row in ranked])
-    blocks, files = [f"# Overview of {len(parts)} datasets", bullets(listed)], {}
+    blocks, files = [f"# Overview of {counted(len(parts), 'dataset')}", bullets(listed)], {}
     blocks.append(key(row.spec for ranked in rows for row in ranked))
     if across := across_datasets([(part.table.metric, ranked) for part, ranked in zip(parts, rows, strict=True)]):
         shown = [names[recipe_of(one.rows[0])] for one in across.standings]

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from bench.report.canvas import BLUE, GREY, ORANGE, short, styled, to_svg
-from bench.results.metrics import METRICS, ratio, reliability, roc
+from bench.results.metrics import METRICS, Metric, ratio, reliability, roc
 from bench.results.rows import Row
 
 _MOST_NAMED = 12
@@ -102,7 +102,7 @@ def _curves(axes: Axes, row: Row) -> None:
 def _tuning(axes: Axes, row: Row) -> None:
     scores = [[trial.value if trial.state == "complete" else np.nan for trial in fold.trials] for fold in row.folds]
     metric = METRICS[row.spec.inner_metric]
-    values, scale = np.array(scores, dtype=float), metric.sign * (100 if metric.is_share else 1)
+    values, scale = np.array(scores, dtype=float), _inner_scale(metric)
     numbers = np.arange(values.shape[1])
     axes.plot(
         np.tile(numbers, len(values)), scale * values.ravel(), ".", color=GREY, markersize=3, label="unpruned trials"
@@ -112,16 +112,23 @@ def _tuning(axes: Axes, row: Row) -> None:
     axes.legend(loc="lower right")
     axes.margins(y=0.25)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    axes.set(title="Tuning", xlabel="trial", ylabel=f"inner {metric.title}{', %' if metric.is_share else ''}")
+    axes.set(title="Tuning", xlabel="trial", ylabel=_inner_label(metric))
+
+
+def _inner_scale(metric: Metric) -> int:
+    """Returns the factor that turns a trial's stored value into the figure that is shown."""
+    return metric.sign * (100 if metric.is_share else 1)
+
+
+def _inner_label(metric: Metric) -> str:
+    return f"inner {metric.title}, %" if metric.is_share else f"inner {metric.title}"
 
 
 @styled()
 def trials_figure(row: Row) -> str:
     """Returns an SVG of the trials' inner scores against each tuned parameter, with each fold's choice marked."""
-    metric, tuned = (
-        METRICS[row.spec.inner_metric],
-        {k: item for k, item in row.spec.space.items() if isinstance(item, dict)},
-    )
+    metric = METRICS[row.spec.inner_metric]
+    tuned = {name: item for name, item in row.spec.space.items() if isinstance(item, dict)}
     trials = [
         (trial, trial is fold.best_trial) for fold in row.folds for trial in fold.trials if trial.value is not None
     ]
@@ -142,7 +149,7 @@ def trials_figure(row: Row) -> str:
             places: list[Any] = [
                 choices.index(trial.params[name]) if choices else trial.params[name] for trial in shown
             ]
-            scores = [metric.sign * (trial.value or 0) * (100 if metric.is_share else 1) for trial in shown]
+            scores = [_inner_scale(metric) * (trial.value or 0) for trial in shown]
             axes.plot(places, scores, marker, color=colour, markersize=9 if marker == "*" else 4, label=label)
         if choices:
             axes.set_xticks(range(len(choices)), [short(str(choice), 12) for choice in choices])
@@ -150,6 +157,6 @@ def trials_figure(row: Row) -> str:
         if item.get("log"):
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_formatter("")
-        axes.set(xlabel=short(name), ylabel=f"inner {metric.title}")
+        axes.set(xlabel=short(name), ylabel=_inner_label(metric))
     figure.legend(*axes.get_legend_handles_labels(), loc="upper center", ncols=3)
     return to_svg(figure, crop=False)

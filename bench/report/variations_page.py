@@ -19,12 +19,20 @@ def variations_files(rows: Sequence[Row], metric: Metric) -> dict[str, str]:
     """Returns the page and its figure by their paths, or nothing if no row was varied."""
     blocks, files = _spreads(rows, metric), {}
     if curves := [curve for curve in learning_curves_of(rows) if curve[0].metric(metric.name) is not None]:
-        named = {f"{curve[-1].spec.name}, {curve[0].spec.protocol}, {curve[0].spec.budget}": curve for curve in curves}
-        files[_FIGURE] = figures.learning_figure(named, metric)
+        files[_FIGURE] = figures.learning_figure(_by_name(curves), metric)
         blocks += ["## Learning curves", f"![Score against training images](../{_FIGURE})"]
     if blocks:
         files[VARIATIONS] = page("# Other splits and sizes", "[Leaderboard](../README.md)", *blocks)
     return files
+
+
+def _by_name(curves: Sequence[list[Row]]) -> dict[str, list[Row]]:
+    """Returns the curves by their names in the legend. Those that would share a name get their last row's id too."""
+    names = [f"{curve[0].spec.name}, {curve[0].spec.protocol}, {curve[0].spec.budget}" for curve in curves]
+    return {
+        name if names.count(name) == 1 else f"{name}, @{curve[-1].id[:6]}": curve
+        for name, curve in zip(names, curves, strict=True)
+    }
 
 
 def _spreads(rows: Sequence[Row], metric: Metric) -> list[str]:

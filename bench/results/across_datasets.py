@@ -44,6 +44,8 @@ def across_datasets(rankings: Sequence[tuple[Metric, list[Row]]]) -> AcrossDatas
     """Compares the recipes in each dataset's ranked rows. Returns None unless all the datasets share two."""
     from scipy import stats
 
+    if not rankings:
+        return None
     by_recipe = [{recipe_of(row): row for row in reversed(rows)} for _, rows in rankings]
     shared = [recipe for recipe in by_recipe[0] if all(recipe in found for found in by_recipe)]
     if len(shared) < 2:

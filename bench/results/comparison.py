@@ -149,9 +149,8 @@ def compare_rows(one: Row, other: Row, metric: Metric) -> Comparison:
             tests[f"{DELONG} of the AUCs"] = _delong(one.sample, other.sample).test
         if metric is not _BRIER:
             calibrated = _calibrated(one.sample), _calibrated(other.sample)
-            tests["the first test, on calibrated Brier scores"] = _estimate(
-                *calibrated, _BRIER, one.protocol.parts
-            ).test
+            by_brier = _estimate(*calibrated, _BRIER, one.protocol.parts)
+            tests["the first test, on calibrated Brier scores"] = by_brier.test
     has_posterior = CORRECTED_T in one.protocol.tests and metric is _ACCURACY
     return Comparison(
         names=(one.name, other.name),

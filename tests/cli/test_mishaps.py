@@ -178,7 +178,8 @@ def test_a_read_only_cache_is_read_and_the_workspace_takes_the_rest(small, start
 
 def test_more_folds_than_open_files():
     write_phantoms("data", 70)
-    shutil.rmtree("data/Stubby"), shutil.rmtree("data/Tapered")
+    shutil.rmtree("data/Stubby")
+    shutil.rmtree("data/Tapered")
     options = ["--data", "data", "--protocol", "cv70", "--budget", "quick", "--ignore-copies"]
     done = cli(
         "run", "--method", "majority", *options, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))

@@ -31,7 +31,8 @@ WRITERS = {
 @pytest.mark.parametrize("command", WRITERS)
 def test_an_output_replaces_only_its_own_unchanged_self(manifest, command):
     write = WRITERS[command]
-    write("out"), write("out")
+    write("out")
+    write("out")
     shutil.copy("out", "copy")
     Path("link").symlink_to("out")
     Path("notes.txt").write_text("mine")
@@ -69,16 +70,17 @@ def test_a_leaderboard_overwrites_nothing_of_the_users(name):
 
 
 def test_a_leaderboard_removes_its_outdated_files_and_no_copy_of_them(start_afresh):
-    store().add(kept := made_up_result("a", folds=3)), store().add(dropped := made_up_result("b", folds=3))
+    kept, dropped = made_up_result("a", folds=3), made_up_result("b", folds=3)
+    store().add(kept)
+    store().add(dropped)
     bench.leaderboard()
-    copies = [
-        Path(shutil.copy(path, path.with_stem(f"my-{path.stem}")))
-        for path in list(Path().glob("leaderboard/[fr][io]*/*"))
-    ]
+    generated = [*Path("leaderboard/figures").iterdir(), *Path("leaderboard/rows").iterdir()]
+    copies = [Path(shutil.copy(path, path.with_stem(f"my-{path.stem}"))) for path in generated]
     Path(f"leaderboard/results/{dropped.id}.json").unlink()
     start_afresh("other")
     store().add(kept)
-    bench.leaderboard(), bench.leaderboard("fresh")
+    bench.leaderboard()
+    bench.leaderboard("fresh")
     left = {path.relative_to("leaderboard") for path in contents("leaderboard").keys() - copies}
     assert len(copies) == 8 and all(path.exists() for path in copies)
     assert left == {path.relative_to("fresh") for path in contents("fresh")}

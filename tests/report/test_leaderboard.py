@@ -23,7 +23,6 @@ from bench.report.phrases import page_name
 from bench.report.row_figure import row_figure
 from bench.results.number_phrases import p_text
 from bench.results.rows import rows_of
-from bench.results.significance import unpaired_estimate
 from helpers import BRIEF_RUN, TINY, cli, made_up_result, store, write_phantoms
 
 NASTY = ["=1+1", "$\\frac{$", "_a|b*[c](d)", "<img src=x>", "肩 &amp; плечо"]
@@ -247,6 +246,12 @@ def test_a_pair_has_one_answer_in_the_table_and_in_compare():
     assert ">10. m" in pairs and ">11. m" not in pairs
 
 
-def test_a_method_that_is_the_papers_own_is_seldom_called_lower_or_higher():
-    ours, theirs = np.random.default_rng(0).binomial(597, 0.85, (2, 2000)) / 597
-    assert np.mean([unpaired_estimate(*pair, 597).test.p < 0.05 for pair in zip(ours, theirs, strict=True)]) < 0.06
+def test_learning_curves_of_one_name_are_all_drawn():
+    published(*(made_up_result(folds=2, train_share=0.5, fixed={"epochs": epochs}) for epochs in (1, 2)))
+    assert Path("leaderboard/figures/learning-curves.svg").read_text().count(">a+none, cv2, quick, @") == 2
+
+
+def test_datasets_that_have_only_learning_curves_get_their_pages():
+    board = published(*(made_up_result(folds=2, train_share=0.5, dataset=name) for name in ("first", "second")))
+    assert "no mean ranks" in board.overview.read_text()
+    assert "Learning curves" in page_of("datasets/second/tables/variations")

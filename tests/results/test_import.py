@@ -6,7 +6,7 @@ import pytest
 import bench
 from bench import BenchError
 from bench.results.document import parse_result, read_result, serialise
-from bench.results.metrics import summarise
+from bench.results.metrics import METRICS, Metric
 from helpers import ROOT, cli, made_up_result
 
 
@@ -65,10 +65,8 @@ def test_a_metric_that_a_stored_result_lacks_is_derived_on_reading():
 
 
 def test_a_new_metric_reaches_every_committed_result(monkeypatch):
-    def with_error_rate(predictions):
-        return summarise(predictions) | {"error_rate": float((predictions.labels != predictions.predicted).mean())}
-
-    monkeypatch.setattr("bench.results.document.summarise", with_error_rate)
+    error_rate = Metric("error_rate", lambda given: given.mean(given.labels != given.predicted))
+    monkeypatch.setitem(METRICS, "error_rate", error_rate)
     results = [read_result(path) for path in (ROOT / "leaderboard" / "results").glob("*.json")]
     assert results
     for result in results:

@@ -144,6 +144,5 @@ def test_the_open_world_has_its_majority_baseline(xrays):
 def test_a_method_that_cannot_fit_an_inner_split_runs_without_a_threshold(imbalanced):
     needing = "        if len(train) < 24:\n            raise ValueError('too few')\n        return Scorer("
     Path("scorer.py").write_text(BRIGHTNESS.replace("        return Scorer(", needing))
-    assert [fold.threshold for fold in bench.run("scorer.py:Brightness", data=imbalanced, **BRIEF_RUN).folds] == [
-        None
-    ] * 2
+    result = bench.run("scorer.py:Brightness", data=imbalanced, **BRIEF_RUN)
+    assert [fold.threshold for fold in result.folds] == [None, None]

@@ -41,7 +41,7 @@ def test_names_grow_only_where_needed_and_an_ambiguous_one_lists_candidates():
     )
     assert sorted(row.name.count("@") for row in rows) == [0, 1, 1, 2]
     assert all(find_row(rows, row.name) is row for row in rows)
-    with pytest.raises(BenchError, match=r"(?s)a\+none@cv10@quick"):
+    with pytest.raises(BenchError, match=r"a\+none@cv10@quick"):
         find_row(rows, "a+none")
     with pytest.raises(BenchError, match=r"a\+none@cv10@paper@\w{6}  \(on made-up --set C=1\)"):
         find_row(rows, "a+none")
@@ -136,11 +136,8 @@ def test_numbered_versions_decide_which_code_is_newest_whenever_it_finished():
 
 def result_of(method, protocol, folds):
     """Each fold is a list of patients, and each patient a number of images and whether they are all right."""
-    template, made, patients = (
-        made_up_result(method, folds=len(folds), size=2, protocol=protocol),
-        [],
-        itertools.count(),
-    )
+    template = made_up_result(method, folds=len(folds), size=2, protocol=protocol)
+    made, patients = [], itertools.count()
     for fold, outcomes in zip(template.folds, folds, strict=True):
         sizes, right = np.array(outcomes).T
         groups, predicted = np.repeat([next(patients) for _ in sizes], sizes), np.repeat(1 - right, sizes)

@@ -38,7 +38,7 @@ def test_five_by_two_is_mlxtends(seed):
 @given(seeds, st.integers(2, 10))
 def test_the_corrected_test_and_the_posterior_are_baycomps(seed, folds):
     one, other = scores(seed, folds)
-    assert ours.correlated_posterior(one - other) == pytest.approx(baycomp.two_on_single(other, one, rope=0.01)[::1])
+    assert ours.correlated_posterior(one - other) == pytest.approx(baycomp.two_on_single(other, one, rope=0.01))
     # Without a region of equivalence, the posterior's smaller side is the corrected test's one-sided p.
     assert ours.corrected_t_test(one - other).p == pytest.approx(2 * min(baycomp.two_on_single(one, other)))
 
@@ -113,3 +113,9 @@ def test_without_its_floor_the_deciding_test_is_nadeau_and_bengios(seed, folds):
     differences = np.subtract(*scores(seed, folds))
     estimate = ours.corrected_estimate(differences.mean(), differences.var(ddof=1), 0, folds, folds, groups=99)
     assert estimate.test == pytest.approx(ours.corrected_t_test(differences))
+
+
+def test_a_method_that_is_the_papers_own_is_seldom_called_lower_or_higher():
+    measured, published = np.random.default_rng(0).binomial(597, 0.85, (2, 2000)) / 597
+    p_values = [ours.unpaired_estimate(*pair, 597).test.p for pair in zip(measured, published, strict=True)]
+    assert np.mean(np.array(p_values) < 0.05) < 0.06

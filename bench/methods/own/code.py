@@ -27,7 +27,7 @@ _one_at_a_time = threading.RLock()
 
 
 class UndeclaredImportError(BenchError, ImportError):
-    """An ImportError too, so that a library that only looks for a module of that name goes on without it."""
+    """An import that the run's id does not cover. As an ImportError, it lets a library go on without the module."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,8 @@ class OwnCode:
         self._added_to_path = [str(file.parent)] if file else []
         self._path_before: list[str] = []
         self._modules: dict[str, ModuleType] = {}
+        self._put_aside: dict[str, ModuleType] = {}
+        """While it is `imported`, the other modules of its names."""
         self._identity = uuid.uuid4().hex
 
     @classmethod
@@ -146,7 +148,7 @@ class OwnCode:
             self._put_aside |= self._take_namesakes()
 
     def _locate(self, name: str) -> ModuleSpec | None:
-        """The module's place, if it is the user's own. Of two with one name, an installed library's wins."""
+        """Returns the module's place, if it is the user's own. Of two with one name, an installed library's wins."""
         parent, _, last = name.rpartition(".")
         if parent:
             folders = self.sources[parent].package_folders if parent in self.sources else None
@@ -163,12 +165,12 @@ class OwnCode:
         return spec if spec and (is_python_file(spec) or is_namespace(spec)) else None
 
     def _nearer_folders(self) -> list[str]:
-        """Those that the method put at the front of `sys.path`, then its own: as if it had been run as a script."""
+        """Returns the folders that the method put at the front of `sys.path`, and then its own, as for a script."""
         in_front = itertools.takewhile(lambda folder: folder not in self._path_before, sys.path)
         return [*in_front, *([str(self.file.parent)] if self.file else [])]
 
     def _lies_beside(self, spec: ModuleSpec) -> bool:
-        """Whether this is a single file in the method's folder, which is its own wherever that folder lies."""
+        """Tells whether this is a single file in the method's folder, which is its own wherever that folder lies."""
         return self.file is not None and is_python_file(spec) and Path(_real(spec)).parent == self.file.parent
 
     def _take_namesakes(self) -> dict[str, ModuleType]:
@@ -202,5 +204,5 @@ def _real(spec: ModuleSpec) -> str:
 
 @functools.lru_cache(maxsize=1)
 def _modules_of_worker(identity: str) -> dict[str, ModuleType]:
-    """A worker is sent the code with each fold, and runs its modules only the first time."""
+    """Returns the modules that this worker has run, so that it runs them once for all of a run's folds."""
     return {}

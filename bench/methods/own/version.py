@@ -49,7 +49,7 @@ def _folder_of(code: OwnCode) -> Path:
 
 
 def _declared_files(folder: Path, declared: Iterable[str | Path]) -> Iterator[tuple[str, Path]]:
-    """Each file, with its name within the folder that was declared."""
+    """Yields each file, with its name within the folder that was declared."""
     for place in (folder / user_path(name) for name in declared):
         if not place.is_dir():
             yield "", place
@@ -70,7 +70,7 @@ def _digest_of_file(path: Path) -> str:
 
 
 def _meaning_of(text: bytes) -> str:
-    """A digest that comments, docstrings, layout and Python's version do not change."""
+    """Returns a digest that comments, docstrings, layout and Python's version do not change."""
     try:
         return digest(_outline(ast.parse(text)))
     except SyntaxError:
@@ -78,7 +78,7 @@ def _meaning_of(text: bytes) -> str:
 
 
 def _outline(node: object) -> object:
-    """The syntax tree as JSON values. Empty fields are left out, since each version of Python adds some."""
+    """Returns the syntax tree as JSON values. Empty fields are left out, since each version of Python adds some."""
     if isinstance(node, list):
         return [_outline(item) for item in node if not _is_docstring(item)]
     if isinstance(node, ast.AST):

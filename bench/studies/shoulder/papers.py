@@ -188,8 +188,5 @@ def _sivari_t_tests(rows: Sequence[Row]) -> list[str]:
             our_t, our_p = (f"{test.statistic:.3f}", p_text(test.p)) if test else (NOTHING, NOTHING)
             pair = f"{heads[0]} (`{one.spec.budget}`) against {heads[1]} (`{other.spec.budget}`)"
             lines.append([pair, f"{t:.3f} / {our_t}", f"{p_text(p)} / {our_p}"])
-    return (
-        ["## Its t-tests", "Its Table 7, the 5×2cv paired t-test, published / ours:", table(["heads", "t", "p"], lines)]
-        if lines
-        else []
-    )
+    note = "Its Table 7, the 5×2cv paired t-test, published / ours:"
+    return ["## Its t-tests", note, table(["heads", "t", "p"], lines)] if lines else []
