@@ -7,14 +7,17 @@ import inspect
 import reprlib
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
 from bench.api.results import Results
 from bench.console import say
+from bench.data.cards import card_of_source
 from bench.data.scan import Scanner, scan
+from bench.data.sources.download import is_cached
 from bench.data.sources.in_memory import as_path
+from bench.data.sources.lookup import chosen_source
 from bench.errors import BenchError, if_out_of_memory, unknown
 from bench.results.schema import Result, Spec
 from bench.runner.execute import execute, missing_folds
@@ -24,6 +27,9 @@ from bench.runner.progress import describe_plan
 from bench.runner.request import Request
 from bench.tracking.tracker import LiveTracker
 from bench.workspace import Workspace
+
+if TYPE_CHECKING:
+    from bench.runner.preflight import Schedule
 
 
 def request_of(*args: Any, **options: Any) -> Request:
@@ -77,11 +83,12 @@ def run(request: Request) -> Result:
 
 @_with_signature_of(Request)
 def dry_run(request: Request) -> Spec:
-    """Checks a run and prints its plan and estimated time, without training.
+    """Checks a run and prints its plan and estimated time, without training or downloading.
 
     It takes the arguments of `run`, and returns the run's specification.
     """
-    return dry_run_request(Workspace.from_environment(), request)
+    spec, _ = dry_run_request(Workspace.from_environment(), request)
+    return spec
 
 
 def learning_curve(shares: Sequence[float], **options: Any) -> Results:
@@ -115,19 +122,33 @@ def run_plan(plan: Plan) -> Result:
     return result
 
 
-def dry_run_request(workspace: Workspace, request: Request, scanner: Scanner = scan) -> Spec:
-    """Prints a request's plan and estimated time, and returns the run's specification."""
+def dry_run_request(workspace: Workspace, request: Request, scanner: Scanner = scan) -> "tuple[Spec, Schedule | None]":
+    """Prints a request's plan and estimated time. Returns its spec and, unless it is finished, its schedule."""
     from bench.runner.preflight import preflight
 
+    for data in {chosen_source(request.data).data, str(request.test or "")}:
+        if (card := card_of_source(data)) and card.download and not is_cached(card.download, workspace.cache):
+            raise BenchError(
+                f"A dry run downloads nothing, and {card.download.what} are not here. "
+                f"Run `bench fetch --data {data}` first, or give --data."
+            )
     plan = plan_and_print(workspace, request, scanner)
-    folds = missing_folds(plan)
-    say(f"{len(folds)} fold(s) to run, {preflight(plan, len(folds))}." if folds else "Already finished.")
-    return plan.spec
+    if not (folds := missing_folds(plan)):
+        say("Already finished.")
+        return plan.spec, None
+    schedule = preflight(plan, len(folds), download=False)
+    say(f"{len(folds)} fold(s) to run, {schedule}.")
+    return plan.spec, schedule
 
 
 def plan_and_print(workspace: Workspace, request: Request, scanner: Scanner = scan) -> Plan:
     """Returns a request's plan, after printing it with the dataset's notes and problems."""
-    plan = make_plan(workspace, request, scanner)
+    if request.time_limit is None:
+        plan = make_plan(workspace, request, scanner)
+    else:
+        from bench.runner.time_limit import plan_within_limit  # it brings in torch
+
+        plan = plan_within_limit(workspace, request, scanner)
     left_out = (f"Left out: {problem}" for problem in plan.dataset.problems)
     for line in (*plan.dataset.notes, *left_out, describe_plan(plan)):
         say(line)

@@ -4,20 +4,22 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from bench.api.leaderboards import Leaderboard, leaderboard
 from bench.api.results import Results
 from bench.api.runs import dry_run_request, run_request
-from bench.console import say
+from bench.console import duration, say
 from bench.data.cards import card_of_source
 from bench.data.scan import scan
 from bench.data.sources.download import DownloadError, archive
 from bench.data.sources.in_memory import as_path
 from bench.data.sources.lookup import Source, card_for, chosen_source, list_source
-from bench.engine.backbones.weights import PRETRAINED, parse_weights
+from bench.engine.backbones.weights import Weights, parse_weights
 from bench.errors import BenchError
-from bench.methods.lookup import find_method
+from bench.methods.lookup import create_method, find_method
+from bench.results.schema import Budget
+from bench.runner.plan import usual_space
 from bench.runner.request import SHIPPED, Request, read_suite
 from bench.workspace import CacheFolders, Workspace
 
@@ -33,21 +35,30 @@ class SuiteReport:
 def suite(name: str | Path, *, dry_run: bool = False, **options: Any) -> SuiteReport:
     """Runs a shipped suite or a YAML file, going on past any run that fails, and returns results and failures.
 
-    `options` are those of `run`, and override the file's. With `dry_run`, it only prints the plans.
+    `options` are those of `run`, and override the file's. With `dry_run`, it only prints the plans and their
+    total time.
     """
     workspace, requests, report = Workspace.from_environment(), read_suite(name, _with_paths(options)), SuiteReport()
     scanner = lru_cache(maxsize=1)(scan)  # runs in a row on the same images decode them once
+    seconds = 0.0
+    shared: dict[str, float] = {}
     for number, request in enumerate(requests, 1):
         say(f"\n[{number}/{len(requests)}] {request.method}")
         try:
             if dry_run:
-                dry_run_request(workspace, request, scanner)
+                _, schedule = dry_run_request(workspace, request, scanner)
+                if schedule:
+                    seconds += schedule.own_seconds
+                    shared |= schedule.shared
             else:
                 report.results.append(run_request(workspace, request, scanner))
         except Exception as error:
             reason = str(error) if isinstance(error, BenchError) else f"{type(error).__name__}: {error}"
             say(f"Failed: {reason}")
             report.failures.append((request, reason))
+    if dry_run:
+        total = duration(seconds + sum(shared.values()))
+        say(f"\nIn all, roughly {total}, or less if runs share trained networks or the cache holds their features.")
     return report
 
 
@@ -65,9 +76,8 @@ def fetch(*names: str, data: str | Path | None = None, label: str | None = None,
     cache = Workspace.from_environment().cache
     steps: dict[str, Callable[[], object]] = {one.data: partial(_list, one, cache) for one in sources}
     for request in requests:
-        if backbones := find_method(request.method).backbones:
-            for weights in parse_weights(backbones, request.set.get("weights", PRETRAINED)):
-                steps[weights.identity] = partial(weight_files.fetch, weights, cache)
+        for weights in _weights_of(request):
+            steps[weights.identity] = partial(weight_files.fetch, weights, cache)
     failures = []
     for name, step in steps.items():
         try:
@@ -94,6 +104,20 @@ def demo(*, data: str | Path | None = None, label: str | None = None, patient: s
     results = [run_request(workspace, request) for request in read_suite("demo", _data_options(source, label, patient))]
     key = results[0].spec.data.key
     return leaderboard(workspace.folder / "demo" / key, dataset=key)
+
+
+def _weights_of(request: Request) -> list[Weights]:
+    """Returns the weights that a request loads at its budget or, if it names none, at any."""
+    from bench.runner.preflight import weights_needed
+
+    info, needed = find_method(request.method), set()
+    if info.backbones:
+        for budget in [request.budget] if request.budget else get_args(Budget):
+            space = usual_space(info, budget).overridden(request.set)
+            needed |= weights_needed(
+                create_method(info), space, parse_weights(info.backbones, space.defaults["weights"])
+            )
+    return sorted(needed, key=lambda weights: weights.identity)
 
 
 def _with_paths(options: dict[str, Any]) -> dict[str, Any]:

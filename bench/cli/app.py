@@ -89,6 +89,9 @@ def run(
     ray: o.Ray = None,
     no_track: o.NoTrack = False,
     force: o.Force = False,
+    time_limit: Annotated[
+        str | None, Option(metavar="15m", help="For auto: run its largest plan that is estimated to end in this time.")
+    ] = None,
     shares: Annotated[
         str | None, Option(metavar="0.25,0.5,1", help="A learning curve: one run on each share of the training images.")
     ] = None,

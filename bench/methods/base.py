@@ -54,11 +54,16 @@ class Cost:
 
     seconds: float = 0.0
     shared_seconds: float = 0.0
-    """Spent once for all fits."""
+    """Spent on these images once for all fits that have the same `shared_key`."""
     memory: float = 0.0
     """Bytes of the machine's own."""
     card_memory: float = 0.0
     """The least bytes that it holds on a GPU."""
+    predict_seconds: float = 0.0
+    """For each image that the model predicts."""
+    caching_seconds: float = 0.0
+    """Spent on frozen layers' outputs that other fits are unlikely to need."""
+    shared_key: str = ""
 
 
 class Model(ABC):

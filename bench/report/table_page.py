@@ -107,8 +107,8 @@ def _recipes(one: Table) -> list[str]:
         for line in (header, *lines):
             del line[1]
     note = (
-        "Cost is the time of one core or GPU, for all folds and their tuning. A frozen layer's outputs count only for "
-        f"the row that first computed them. {_hardware_note(one.rows)}"
+        "Cost is the time of one core or GPU, for all folds and their tuning. A frozen layer's outputs are charged to "
+        f"every row that uses them, even if they were cached. {_hardware_note(one.rows)}"
     )
     changed = (f"{escape(row.name)} has {escape(text)}." for row in one.rows if (text := changes_text(row.spec)))
     return [note.strip(), table(header, lines, left=(0, len(header) - 2)), bullets(changed)]

@@ -36,7 +36,7 @@ def run_on_ray(job: Job, folds: list[int], plan: Plan, emit: Emit) -> None:
         raise BenchError("--ray needs Ray. In the checkout, run: pip install '.[ray]'") from error
     with imported(job.info.code):
         method = create_method(job.info)
-        fits_on_cpu, needed = method.fits_on_cpu, weights_needed(plan, method)
+        fits_on_cpu, needed = method.fits_on_cpu, weights_needed(method, plan.space, plan.weights)
     ours = not ray.is_initialized()
     try:
         ray.init(request.ray, ignore_reinit_error=True, log_to_driver=False, logging_level="ERROR")
@@ -49,6 +49,9 @@ def run_on_ray(job: Job, folds: list[int], plan: Plan, emit: Emit) -> None:
         share = gpu_share(ray.cluster_resources().get("GPU", 0), request, fits_on_cpu=fits_on_cpu)
         device = request.device if share else "cpu"  # by default a node takes the GPU that it has: on a Mac, MPS
         task = ray.remote(num_cpus=job.threads, num_gpus=share, max_retries=_RETRIES)(_run)
+        job = replace(job, card_share=0 if fits_on_cpu else share)
+        if share:  # the charge is for this machine's processor; beside a card's fits, that work is slight
+            job = replace(job, shared_seconds=0)
         entries = {weights.cache_entry for weights in needed if weights.identity != NONE}
         shared = ray.put(job), ray.put({entry: cache.path(entry).read_bytes() for entry in entries})
         events = Queue(actor_options={"num_cpus": 0, "max_restarts": -1, "max_task_retries": -1})

@@ -1,7 +1,6 @@
 """A plan's missing folds, run and stored one by one."""
 
 import shutil
-import time
 from dataclasses import replace
 
 from bench.console import say
@@ -48,10 +47,9 @@ def _run(plan: Plan, folds: list[int], listener: Emit) -> None:
     say(f"{len(folds)} fold(s) to run, {'on Ray' if plan.request.ray else schedule}.")
     if plan.request.force:
         say("If this is interrupted, leave out --force to carry on.")
-    shared_seconds = 0.0
     if plan.info.head and schedule.devices != ["cpu"] and min(schedule.workers, len(folds)) > 1:
-        shared_seconds = _compute_features(plan, schedule.devices[0]) / len(folds)
-    job = Job.of(plan, schedule.threads, shared_seconds)
+        _compute_features(plan, schedule.devices[0])
+    job = Job.of(plan, schedule.threads, schedule.untimed_seconds, schedule.card_share)
     scratches, store = {fold: plan.workspace.scratch(spec.id, fold) for fold in folds}, Store(plan.workspace)
     with ProgressDisplay(folds, spec) as display:
 
@@ -71,16 +69,15 @@ def _run(plan: Plan, folds: list[int], listener: Emit) -> None:
 
 
 @if_out_of_memory("The GPU ran out of memory for the features. Lower image_size with --set, or give --device cpu.")
-def _compute_features(plan: Plan, device: str) -> float:
-    """Caches a hybrid's features in this process, so that its workers need not share the GPU. Returns the seconds."""
+def _compute_features(plan: Plan, device: str) -> None:
+    """Caches a hybrid's features in this process, so that its workers need not share the GPU."""
     from bench.engine.devices import free_unused_memory
     from bench.methods.hybrids.hybrid import Hybrid
 
-    started, method = time.perf_counter(), Hybrid(plan.info)
+    method = Hybrid(plan.info)
     context = replace(plan.context, device=device)
     try:
         method.cache_features(plan.dataset.labelled.images, plan.space.extremes(), context)
     except FloatingPointError as error:
         raise BenchError(f"On this GPU, {error}. Give --set precision=fp32.") from error
     free_unused_memory(device)
-    return time.perf_counter() - started

@@ -42,7 +42,7 @@ class Job:
     """What every fit is given, before its fold's seed, device and scratch folder."""
     threads: int = 1
     shared_seconds: float = 0.0
-    """Each fold's share of the work that is done once for all of them, which no fold's clock counts."""
+    """What each fold is charged for frozen layers' outputs, which no fold's clock counts."""
     card_share: float = 1.0
     """On a GPU, the share of it that each fold has."""
 

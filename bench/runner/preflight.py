@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import loky
 from pydantic import ValidationError
@@ -14,20 +14,24 @@ from bench.engine.backbones.weights import Weights
 from bench.engine.devices import card_memory, choose_devices
 from bench.errors import BenchError, explain
 from bench.memory import usable_memory
-from bench.methods.base import Cost, Method
+from bench.methods.base import Method
 from bench.methods.lookup import create_method
 from bench.methods.majority import Majority
 from bench.methods.own.code import imported
 from bench.methods.pretrained import PretrainedMethod
+from bench.runner.estimate import Work, work_of
 from bench.runner.job import Job
 from bench.runner.plan import Plan
 from bench.tuning.scoring import inner_splits
+from bench.tuning.space import Space
 
 _WORTH_A_POOL = 40.0
 """Seconds of work below which starting processes costs more than it saves."""
 _PROCESS_BYTES = 1.2e9
-_UNPRUNED = 0.8
-"""The share of the trials' work that pruning leaves, roughly."""
+_POOL_SECONDS = 8.0
+"""What starting the workers takes."""
+_WORTH_TELLING = 0.2
+"""The share of a run's time from which the estimate says what a full cache would save."""
 
 
 @dataclass(frozen=True)
@@ -37,46 +41,65 @@ class Schedule:
     devices: list[str]
     workers: int
     threads: int
-    seconds: float
+    own_seconds: float
+    shared: dict[str, float]
+    """The wall time of each piece of work that the cache keeps for other runs."""
+    untimed_seconds: float
+    """What each fold is charged for frozen layers' outputs, whether or not the cache held them."""
+    card_share: float
+    """The share of a GPU that each fold has, which is none if the processor does the fitting."""
+
+    @property
+    def seconds(self) -> float:
+        """The wall time, from an empty cache."""
+        return self.own_seconds + sum(self.shared.values())
 
     def __str__(self) -> str:
         where = ", ".join(self.devices[: self.workers])
         estimate = f"roughly {duration(self.seconds)}" if self.seconds >= 1 else "no estimate of the time"
+        if self.seconds >= 30 and self.own_seconds < (1 - _WORTH_TELLING) * self.seconds:
+            estimate += f", or {duration(self.own_seconds)} if an earlier run cached the frozen layers' outputs"
         return f"{self.workers} at a time on {where}, {self.threads} thread(s) each; {estimate}"
 
 
-def preflight(plan: Plan, remaining: int) -> Schedule:
+def preflight(plan: Plan, remaining: int, *, download: bool = True) -> Schedule:
     """Refuses a plan that cannot run, and schedules one that can. `remaining` is the number of folds to run."""
     request = plan.request
     devices = ["cpu"] if request.ray else choose_devices(request.device)
     with imported(plan.info.code):
         method = create_method(plan.info)
         _check(plan, method)
-        for weights in weights_needed(plan, method):
-            fetch(weights, plan.workspace.cache)
-        cost = work = _cost_a_fold(plan, method, devices[0])
+        for weights in weights_needed(method, plan.space, plan.weights):
+            if download or weights.identity != weights.architecture:
+                fetch(weights, plan.workspace.cache)
+        work = on_cpu = work_of(plan, method, devices[0])
         if method.fits_on_cpu and devices != ["cpu"]:  # a GPU must not leave it fewer workers than it would have had
-            work = _cost_a_fold(plan, method, "cpu")
+            on_cpu = work_of(plan, method, "cpu")
     # Sized by the folds asked for, not those left: the thread count must be the same when a run resumes.
     cores, on_cores = loky.cpu_count(only_physical_cores=True), devices == ["cpu"] or method.fits_on_cpu
-    room = _folds_that_fit(plan, cost, devices)
+    room = _folds_that_fit(plan, work, devices)
     workers = request.workers or min(room, cores if on_cores else len(devices))
-    if not request.workers and work.seconds * len(plan.folds) + work.shared_seconds < _WORTH_A_POOL:
+    if not request.workers and on_cpu.fold_seconds * len(plan.folds) + on_cpu.shared_seconds < _WORTH_A_POOL:
         workers = 1
     workers = max(1, min(workers, len(plan.folds)))
     threads = _threads_asked_for() or (1 if request.ray else max(1, cores // workers))
-    seconds = cost.seconds * math.ceil(remaining / workers) + cost.shared_seconds / workers
-    if method.fits_on_cpu and not cost.card_memory:
+    card_share = 0 if method.fits_on_cpu else min(1, len(devices) / workers)
+    if method.fits_on_cpu and not work.card_memory:
         devices = devices[:1]  # one card computes the features
-    return Schedule(devices, workers, threads, seconds / threads**0.8 if on_cores else seconds)
+
+    speed = min(threads, cores / workers) ** 0.8 if on_cores else card_share
+    own_seconds = work.fold_seconds * math.ceil(remaining / workers) / speed + (_POOL_SECONDS if workers > 1 else 0)
+    sharing = workers * speed if devices == ["cpu"] else 1
+    shared = {key: seconds / sharing for key, seconds in work.shared.items()}
+    untimed_seconds = (work.shared_seconds / len(plan.splits) + work.caching_seconds) / (threads if on_cores else 1)
+    return Schedule(devices, workers, threads, own_seconds, shared, untimed_seconds, card_share)
 
 
-def weights_needed(plan: Plan, method: Method) -> set[Weights]:
-    """Returns the weights that any fit of the run may load."""
-    if not (plan.weights and isinstance(method, PretrainedMethod)):
+def weights_needed(method: Method, space: Space, given: tuple[Weights, ...]) -> set[Weights]:
+    """Returns the weights that any fit in this space may load. `given` are those of its `weights` parameter."""
+    if not (given and isinstance(method, PretrainedMethod)):
         return set()
-    candidates = ({**params, "weights": plan.weights} for params in plan.space.extremes())
-    return {weights for params in candidates for weights in method.weights_needed(params)}
+    return {weights for params in space.extremes() for weights in method.weights_needed({**params, "weights": given})}
 
 
 def _check(plan: Plan, method: Method) -> None:
@@ -97,7 +120,7 @@ def _check(plan: Plan, method: Method) -> None:
             inner_splits(method, job.training_part(fold), job.inner_seed(fold))
 
 
-def _folds_that_fit(plan: Plan, cost: Cost, devices: list[str]) -> int:
+def _folds_that_fit(plan: Plan, cost: Work, devices: list[str]) -> int:
     """How many folds at a time the machine's memory holds, and the cards'."""
     images = plan.dataset.labelled.images
     needed = cost.memory + _PROCESS_BYTES + 3 * len(images) * images.channels * images.pictures[0][0].nbytes
@@ -131,14 +154,3 @@ def _threads_asked_for() -> int | None:
     if not (first.isdecimal() and int(first) > 0):
         raise BenchError(f"OMP_NUM_THREADS is {text!r}. Set it to a number of threads, such as 4, or unset it.")
     return int(first)
-
-
-def _cost_a_fold(plan: Plan, method: Method, device: str) -> Cost:
-    images = round(max(len(train) for train, _ in plan.splits) * plan.spec.train_share)
-    context = replace(plan.context, device=device)
-    costs = [method.cost(params, images, context) for params in plan.space.extremes()]
-    trial = method.cost(plan.space.defaults, images, replace(context, trial=True))
-    trials = plan.space.trials * _UNPRUNED or int(len(plan.dataset.classes) == 2)  # a threshold needs one
-    fits = trials * (0.75 if method.inner_split == "holdout" else 2)
-    # On a GPU only the defaults must fit, since a trial that runs out of memory there fails alone.
-    return replace(costs[0], seconds=costs[0].seconds + trial.seconds * fits, memory=max(c.memory for c in costs))

@@ -44,6 +44,7 @@ class Request:
     test: str | Path | None = None
     metric: str | None = None
     positive: str | None = None
+    time_limit: str | None = None
 
 
 SHIPPED = {path.stem: path for path in sorted((Path(__file__).parents[1] / "suites").glob("*.yaml"))}

@@ -21,10 +21,15 @@ class DownloadError(BenchError):
     """A failure to download a dataset, or a download that holds other images than expected."""
 
 
+def is_cached(download: Download, cache: CacheFolders) -> bool:
+    """Tells whether the cache holds the verified zip."""
+    return _is_genuine(cache.path(f"data/{download.file}"), download)
+
+
 def archive(download: Download, cache: CacheFolders) -> Path:
     """Returns the path of the verified zip, which is downloaded if the cache lacks it."""
-    if _is_genuine(path := cache.path(f"data/{download.file}"), download):
-        return path
+    if is_cached(download, cache):
+        return cache.path(f"data/{download.file}")
     path = cache.path(f"data/{download.file}", to_write=True)
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):

@@ -1,66 +1,61 @@
-"""How much work and memory a backbone takes, for plans."""
+"""How much memory and time a backbone takes, for plans. Nothing is downloaded to find out."""
 
-from dataclasses import dataclass
-from weakref import WeakKeyDictionary
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.utils.flop_counter import FlopCounterMode
 
-from bench.engine.backbones.backbone import Backbone, LoadedBackbone
-from bench.engine.runtime import Runtime
+from bench.engine.backbones.backbone import Backbone
+from bench.engine.backbones.inference import for_inference
+from bench.engine.backbones.weights import NONE, Weights
+from bench.engine.runtime import Runtime, memory_format
+from bench.engine.speed import seconds_of
 from bench.errors import BenchError
 
+_USUAL_SIDE = 224
 
-@dataclass(frozen=True)
-class Part:
-    """The work and the sizes, in values, of one image's forward pass through a part of a backbone."""
 
-    flops: int
+class Sizes(NamedTuple):
+    """Numbers of values, in one image's pass through a part of a backbone."""
+
     activations: int
     outputs: int
     parameters: int
 
 
-@dataclass(frozen=True)
-class Workload:
-    """The parts of a backbone before its cut, after it, and in its pooling."""
-
-    early: Part
-    late: Part
-    pool: Part
-    is_cut: bool
+def stand_in(weights: Weights) -> Weights:
+    """Returns random weights in place of pretrained ones: they take as long, and need no download."""
+    return Weights(weights.architecture, NONE) if weights.identity == weights.architecture else weights
 
 
-_measured: WeakKeyDictionary[LoadedBackbone, Workload] = WeakKeyDictionary()
-
-
-def measure(backbone: Backbone, runtime: Runtime) -> Workload:
-    """Returns a backbone's workload, from one pass of a blank image."""
-    loaded, size = backbone.load(runtime), backbone.image_size
-    if loaded in _measured:
-        return _measured[loaded]
-    values, parts = torch.zeros(1, 3, size, size), []
+def sizes_of(backbone: Backbone, runtime: Runtime) -> list[Sizes]:
+    """Returns the sizes before a backbone's cut, after it, and in its pooling, from one pass of a blank image."""
+    loaded, side = backbone.load(runtime), backbone.image_size
+    values, parts = torch.zeros(1, 3, side, side), []
     for module in (loaded.early, loaded.late, loaded.pool):
         try:
             values, part = _run(module, values)
         except (RuntimeError, AssertionError) as error:
-            raise BenchError(f"{backbone.name} cannot take images of {size} pixels. Change image_size.") from error
+            raise BenchError(f"{backbone.name} cannot take images of {side} pixels. Change image_size.") from error
         parts.append(part)
-    return _measured.setdefault(loaded, Workload(parts[0], parts[1], parts[2], loaded.is_cut))
+    return parts
 
 
-def seconds(flops: float, runtime: Runtime) -> float:
-    """Returns roughly how long this work takes on one core or card.
-
-    The rates are constants, so that a plan, and with it the thread count, is the same each time.
-    """
-    if runtime.device.type == "cpu":
-        return flops / (3e11 if runtime.dtype == torch.bfloat16 else 9e10)
-    return flops / (1e13 if runtime.device.type == "cuda" else 1e12)
+def sample_batch(images: int, side: int, runtime: Runtime) -> Tensor:
+    """Returns random pixels to time a network on: this many images, or fewer if they are unusually large."""
+    images = min(images, max(2, images * _USUAL_SIDE**2 // side**2))
+    return torch.rand(images, 3, side, side).to(runtime.device, memory_format=memory_format(runtime.device))
 
 
-def _run(module: nn.Module, inputs: Tensor) -> tuple[Tensor, Part]:
+def inference_seconds(layers: Sequence[nn.Module], batch: Tensor, runtime: Runtime) -> float:
+    """Returns the seconds that these layers take for one image, in such a batch."""
+    network = for_inference(nn.Sequential(*layers), runtime.device, runtime.dtype)
+    with torch.no_grad(), runtime.autocast():
+        return seconds_of(lambda: network(batch), runtime.device) / len(batch)
+
+
+def _run(module: nn.Module, inputs: Tensor) -> tuple[Tensor, Sizes]:
     sizes: list[int] = []
     convolutions = [layer for layer in module.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
     hooks = [
@@ -68,10 +63,10 @@ def _run(module: nn.Module, inputs: Tensor) -> tuple[Tensor, Part]:
         for layer in convolutions
     ]
     try:
-        with torch.no_grad(), FlopCounterMode(display=False) as counter:
+        with torch.no_grad():
             outputs = module(inputs)
     finally:
         for hook in hooks:
             hook.remove()
     parameters = sum(parameter.numel() for parameter in module.parameters())
-    return outputs, Part(counter.get_total_flops(), sum(sizes), outputs.numel(), parameters)
+    return outputs, Sizes(sum(sizes), outputs.numel(), parameters)

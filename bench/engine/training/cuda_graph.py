@@ -13,11 +13,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bench.engine.runtime import Runtime
+from bench.engine.runtime import Runtime, memory_format
 from bench.engine.training.recipe import Recipe, StepOptions
 from bench.engine.training.step import Stepper
 
-_STEPS_BEFORE_CAPTURE = 3
+STEPS_BEFORE_CAPTURE = 3
+
+
+def stepper_for(network: nn.Module, recipe: Recipe, runtime: Runtime, options: StepOptions) -> Stepper:
+    """Readies a network for training on the runtime's device, and returns the stepper that suits that device."""
+    network.to(runtime.device, memory_format=memory_format(runtime.device)).train()  # type: ignore[call-overload]
+    return (GraphedStepper if runtime.device.type == "cuda" else Stepper)(network, recipe, runtime, options)
 
 
 class GraphedStepper(Stepper):
@@ -40,13 +46,13 @@ class GraphedStepper(Stepper):
             self._step_without_graph(inputs, labels)
             return
         self._full_batches += 1
-        if self._full_batches == _STEPS_BEFORE_CAPTURE + 1 and self._can_be_captured:
+        if self._full_batches == STEPS_BEFORE_CAPTURE + 1 and self._can_be_captured:
             self._capture(inputs, labels)
         if self.graph is not None:
             for place, tensor in zip(self._batch, (*inputs, labels), strict=True):
                 place.copy_(tensor)
             self.graph.replay()
-        elif self._full_batches == _STEPS_BEFORE_CAPTURE:
+        elif self._full_batches == STEPS_BEFORE_CAPTURE:
             before = _python_state(self.network)
             self._step_without_graph(inputs, labels)
             self._can_be_captured = _python_state(self.network) == before

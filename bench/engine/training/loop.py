@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from bench.engine import clock
-from bench.engine.runtime import Runtime, memory_format
+from bench.engine.runtime import Runtime
 from bench.engine.tensorfile import Tensors, load_tensors, prefixed, save_tensors, under
-from bench.engine.training.cuda_graph import GraphedStepper
+from bench.engine.training.cuda_graph import stepper_for
 from bench.engine.training.recipe import Recipe, StepOptions
 from bench.engine.training.step import Stepper
 from bench.engine.views import Views
@@ -70,9 +70,8 @@ def train(
     `watch` scores validation images, for pruning. `charge` is told the seconds of work that the checkpoint
     already held.
     """
-    network.to(runtime.device, memory_format=memory_format(runtime.device)).train()  # type: ignore[call-overload]
     torch.manual_seed(seed)
-    stepper = (GraphedStepper if runtime.device.type == "cuda" else Stepper)(network, recipe, runtime, options)
+    stepper = stepper_for(network, recipe, runtime, options)
     step, history = _restore_checkpoint(checkpoint, stepper) if checkpoint else (0, {})
     earlier = float(history.get("seconds", 0.0))
     charge(earlier)

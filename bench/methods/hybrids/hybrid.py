@@ -2,14 +2,19 @@
 
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bench.data.images import Images, Labelled
 from bench.engine.augmentation import count_views
-from bench.engine.backbones.workload import measure, seconds
+from bench.engine.backbones.backbone import Backbone
+from bench.engine.backbones.workload import inference_seconds, sample_batch, sizes_of, stand_in
+from bench.engine.runtime import Runtime
+from bench.engine.speed import remembered, slowness
 from bench.errors import BenchError, is_out_of_memory
+from bench.hashing import digest
 from bench.methods.base import Context, Cost, Model, Params, State
 from bench.methods.hybrids import span
 from bench.methods.hybrids.features import SavedTable, TrainingTable
@@ -20,6 +25,8 @@ from bench.methods.registry import MethodInfo
 
 _CUDA_CONTEXT_BYTES = 1e9
 """What a process holds of a card as soon as it computes there, with some room."""
+_SECONDS_A_ROW = 2e-4
+"""Reading a row from the cache, averaged over a fold's fits."""
 
 
 class Hybrid(PretrainedMethod[Head | Neighbours]):
@@ -71,20 +78,30 @@ class Hybrid(PretrainedMethod[Head | Neighbours]):
             _fit_quietly(head, head.build(0), features, labels, Context())
 
     def cost(self, params: Params, images: int, context: Context) -> Cost:
-        """Returns an estimate from the size of the feature table."""
+        """Returns an estimate from the backbone's speed on this machine, and the size of the feature table."""
         head = self.configure(params)
         extractor = head.extractor(context)
-        work, rows = measure(extractor.backbone, extractor.runtime), images * count_views(context.aug, head.views)
-        width = work.late.outputs if head.pooling == "flat" else work.pool.outputs
-        shared = seconds((work.early.flops + work.late.flops) * rows, extractor.runtime)
-        stored = rows * width * (extractor.runtime.dtype.itemsize + (12 if head.standardise else 0))
+        backbone, runtime = replace(extractor.backbone, weights=stand_in(head.weights[0])), extractor.runtime
+        flat, pooled, extracting = remembered(runtime, repr(backbone), lambda: _measure(backbone, runtime))
+        rows, width = images * count_views(context.aug, head.views), int(flat if head.pooling == "flat" else pooled)
+        stored, on_card = rows * width * (runtime.dtype.itemsize + (12 if head.standardise else 0)), 0.0
         if isinstance(head, Neighbours):
             rate = 1e-11 if rows > images else 2e-12
-            return Cost(rows * images * width * rate, shared, 1.5 * stored + 8 * rows * images)
-        if _uses_span(head, rows, width, context):
-            return Cost(rows**2 * head.seconds_a_value(), shared, 1.5 * stored + 80 * rows**2)
-        on_card = _CUDA_CONTEXT_BYTES + 4 * rows * width if _fits_on_card(head, context) else 0
-        return Cost(rows * width * head.seconds_a_value(), shared, stored + 16 * rows * width, on_card)
+            seconds, memory = rows * images * width * rate, 1.5 * stored + 8 * rows * images
+        elif _uses_span(head, rows, width, context):
+            seconds, memory = rows**2 * head.seconds_a_value(), 1.5 * stored + 80 * rows**2
+        else:
+            seconds, memory = rows * width * head.seconds_a_value(), stored + 16 * rows * width
+            on_card = _CUDA_CONTEXT_BYTES + 4 * rows * width if _fits_on_card(head, context) else 0
+        seconds = (seconds + rows * _SECONDS_A_ROW) * slowness(runtime)
+        return Cost(seconds, rows * extracting, memory, on_card, shared_key=digest(repr(backbone), context.aug))
+
+
+def _measure(backbone: Backbone, runtime: Runtime) -> list[float]:
+    """Returns the numbers of flat and of pooled features, and the seconds that one image's take."""
+    _, late, pool = sizes_of(backbone, runtime)
+    loaded, batch = backbone.load(runtime), sample_batch(runtime.inference_batch, backbone.image_size, runtime)
+    return [late.outputs, pool.outputs, inference_seconds([loaded.early, loaded.late], batch, runtime)]
 
 
 def _uses_span(head: Head, rows: int, width: int, context: Context) -> bool:

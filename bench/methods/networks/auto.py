@@ -81,6 +81,15 @@ class AutoConfig(NetworkConfig, frozen=True):
         """Returns a configuration for each entry, `members` times over."""
         return [self._of_entry(name) for _ in range(self.members) for name in self.names]
 
+    @property
+    def sees_crops(self) -> bool:
+        """Whether its last entry, which is its only one once it is apart, looks at crops."""
+        return self.portfolio.endswith(_CROP)
+
+    def passes_after_training(self, context: Context) -> int:
+        """Finding a crop takes a pass forward and one back."""
+        return 2 if self.sees_crops else 0
+
     def backbones(self) -> list[Backbone]:
         """Returns each backbone, cut and pooled as asked. A saved model has one for each of its networks."""
         return [
@@ -127,13 +136,15 @@ class Auto(NetworkMethod[AutoConfig]):
         members: list[Network] = []
         crops = None
         for number, member in enumerate(config.apart()):
-            if is_cropped := member.portfolio.endswith(_CROP):
+            if member.sees_crops:
                 crops = crops or _crops_by(members[0], config)
             repeat = number // len(config.names)
             own = _context_of(member.portfolio, repeat, context, is_watched=asked.tried == asked.names[0])
             # Repeats start afresh, so that they differ.
             start = [] if repeat else earlier
-            members.append(fine_tune(member, train, own, self.info.version, start, crops if is_cropped else None))
+            members.append(
+                fine_tune(member, train, own, self.info.version, start, crops if member.sees_crops else None)
+            )
         if context.trial and members[-1].branches[0].crops:
             return members[-1]
         return joined(members, _Portfolio)

@@ -11,6 +11,7 @@ from pydantic import Field
 from torch import nn
 
 from bench.data.images import Images, Labelled
+from bench.engine.augmentation import count_views
 from bench.engine.backbones.activation_maps import StageMaps
 from bench.engine.runtime import Runtime
 from bench.engine.tensorfile import Tensors
@@ -41,12 +42,21 @@ class SequentialConfig(_ApartConfig, frozen=True):
     head_start: Literal["random", "mean"] = Field(default="random", exclude=True)
     """Whether it starts afresh, as published, or as the mean of the backbones' own classifiers."""
 
+    def passes_after_training(self, context: Context) -> int:
+        """The linear layer learns from the features of this many views."""
+        fresh_views = self.head_epochs if context.aug in ("random", "affine") else self.views
+        return count_views(context.aug, self.head_views or fresh_views)
+
 
 class PcaKnnConfig(_ApartConfig, frozen=True):
     """The backbones' parameters, and those of the PCA and the k-NN on them."""
 
     components: int = Field(ge=1, exclude=True)
     n_neighbors: int = Field(ge=1, exclude=True)
+
+    def passes_after_training(self, context: Context) -> int:
+        """The k-NN keeps each training image's embedding."""
+        return count_views(context.aug, self.test_views)
 
 
 class Sequential(NetworkMethod[SequentialConfig]):

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from bench.data.images import Labelled
-from bench.engine.augmentation import count_views
 from bench.engine.backbones.weights import Weights
-from bench.engine.backbones.workload import measure, seconds
 from bench.engine.tensorfile import under
 from bench.methods.base import Context, Cost, FinishedTrial, Model, Params, State
+from bench.methods.networks.cost import cost_of
 from bench.methods.networks.network import Branch, Network, NetworkConfig
 from bench.methods.networks.training import fine_tune
 from bench.methods.pretrained import PretrainedMethod
@@ -47,31 +46,8 @@ class NetworkMethod[C: NetworkConfig](PretrainedMethod[C]):
         return restored_network(self.configure(params), state, n_classes, context)
 
     def cost(self, params: Params, images: int, context: Context) -> Cost:
-        """Returns an estimate from the backbones' operations and activations."""
-        config = self.configure(params).as_trained(images, context)
-        runtime = config.runtime(context)
-        drawn = images * config.epochs * (count_views(context.aug, config.views) if config.every_view else 1)
-        drawn = min(drawn, config.max_steps * config.batch_size or drawn)
-        predicted = images * count_views(context.aug, config.test_views) / 3
-        flops = shared = parameters = activations = 0.0
-        for backbone in config.backbones():
-            work = measure(backbone, runtime)
-            cut = work.is_cut
-            parts = [work.late, work.pool] if cut else [work.late]  # uncut, both hold the whole model
-            if config.layers != "all" and cut:
-                shared += work.early.flops * images * count_views(context.aug, config.views)
-            else:
-                parts.append(work.early)
-            flops += sum(part.flops for part in parts) * (3 * drawn + predicted)
-            parameters += sum(part.parameters for part in parts)
-            activations += sum(part.activations for part in parts) * runtime.dtype.itemsize * config.batch_size
-        times = seconds(flops, runtime), seconds(shared, runtime)
-        if runtime.device.type == "cpu":
-            return Cost(*times, memory=24 * parameters + 2 * activations)
-        # A plan is refused by the card's figure, so that one is a floor: DRE-Net trains a backbone at a time, and
-        # frozen layers keep no activations.
-        kept = 1 / 2 if config.layers == "all" else 1 / 8
-        return Cost(*times, memory=24 * parameters, card_memory=4 * parameters + kept * activations)
+        """Returns an estimate from a few steps of each of its networks."""
+        return cost_of(self.configure(params).as_trained(images, context), images, context, self.info.version)
 
 
 class FineTuned(NetworkMethod[NetworkConfig]):

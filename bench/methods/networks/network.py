@@ -52,6 +52,15 @@ class NetworkConfig(Config, Recipe, frozen=True):
         """Returns a configuration for each network that is trained on its own. Usually there is just this one."""
         return [self]
 
+    @property
+    def sees_crops(self) -> bool:
+        """Whether its one network looks at crops, and not at whole images."""
+        return False
+
+    def passes_after_training(self, context: Context) -> int:
+        """Returns how many times each training image goes through a trained network, for a later stage."""
+        return 0
+
     def backbones(self) -> list[Backbone]:
         """Returns the backbones that are fine-tuned side by side."""
         return [Backbone(weights, self.image_size, halfway=self.layers == "half") for weights in self.weights]
