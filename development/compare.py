@@ -38,7 +38,9 @@ def request_of(recipe, dataset, cards):
         tuned = usual_space(find_method(method), "quick").tuned
         ranges = {name: item.model_dump() for name, item in tuned.items()}
         for name in ranges.keys() & values.keys():
-            ranges[name]["default"] = values.pop(name)
+            ranges[name]["default"] = default = values.pop(name)
+            if "low" in ranges[name]:
+                ranges[name]["low"] = min(ranges[name]["low"], default)
         space = {"params": ranges}
     data = None if dataset == "X-rays" else cards / f"{dataset}.yaml"
     options = {"set": values, "space": space, "train_share": DATASETS[dataset], "track": False}

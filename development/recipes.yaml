@@ -45,3 +45,12 @@ auto:
     - {method: auto, balance: 0.5}
     - {method: auto, max_pool: false}
     - {method: auto, depth: 3}
+rescue:  # These choose nothing. They show what tuning makes of a rate that is thirty times too low.
+  base: {}
+  recipes:
+    - {method: resnet50}
+    - {method: resnet50, lr: 0.00001}
+    - {method: resnet50, lr: 0.00001, trials: 3}
+    - {method: auto, portfolio: tiny}
+    - {method: auto, portfolio: tiny, lr: 0.00001}
+    - {method: auto, portfolio: tiny, lr: 0.00001, trials: 6}

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from bench.engine.training.cuda_graph import GraphedStepper
+from bench.methods.networks import cost
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -22,7 +23,13 @@ def card():
 
 
 @pytest.fixture
-def graphs(monkeypatch):
+def untimed(monkeypatch):
+    """Keeps the steps that an estimate takes out of a test that counts or spoils steps."""
+    monkeypatch.setattr(cost, "_speed", lambda *_: cost._Speed(0, 0, 0, 0))
+
+
+@pytest.fixture
+def graphs(monkeypatch, untimed):
     """Counts the fits that ended `with` a graph, and `without`."""
     counts, close = Counter(), GraphedStepper.close
 

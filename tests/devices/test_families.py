@@ -1,7 +1,6 @@
 """Every family of methods on a card: tuned, pruned, resumed, saved and predicted, against the CPU's result."""
 
 import numpy as np
-import optuna
 import pytest
 import torch
 from timm.models import convnext, densenet, resnet
@@ -15,6 +14,7 @@ from bench.runner import execute, preflight
 from bench.runner.job import Job, run_fold
 from bench.runner.plan import make_plan
 from bench.runner.request import Request
+from bench.tuning import study
 from helpers import TINY, here, plan_of, write_phantoms
 
 # SGD, since Adam turns the rounding of a vanishing gradient into a whole step.
@@ -61,7 +61,7 @@ def probabilities(report):
 def test_a_family_gives_the_cpus_result(family, data, start_afresh, monkeypatch, graphs, narrow_backbones):
     method, values = FAMILIES[family]
     options = OPTIONS | {"data": data, "trials": 3, "set": values | ({"precision": "fp32"} if values else {})}
-    monkeypatch.setattr(optuna.Trial, "should_prune", lambda trial: trial.number == 1)
+    monkeypatch.setattr(study, "_checker", lambda trial, earlier: lambda *score: trial.number == 1)
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     start_afresh("cpu")
     (expected,) = bench.run(method, device="cpu", folds=[0], **options).folds
@@ -103,15 +103,20 @@ def test_a_network_learns_in_the_cards_own_precision_which_is_recorded(graphs):
     assert fold.provenance.precision == ("bfloat16" if torch.cuda.get_device_capability()[0] >= 8 else "float16")
 
 
-def test_auto_gets_past_the_trials_that_weigh_the_classes(data, graphs, narrow_backbones):
-    values = TINY | {"epochs": 1, "views": 1, "members": 1, "depth": 0, "trial_epochs": 1}
-    result = bench.run("auto", data=data, protocol="holdout", trials=6, set=values, track=False)
-    assert result.spec.budget == "standard"
-    assert [trial.params["balance"] > 0 for trial in result.folds[0].trials] == [False] * 4 + [True] * 2
-    assert graphs == {"with": 7}
+def test_auto_tries_its_second_look_and_trains_every_network_with_a_graph(data, graphs, narrow_backbones):
+    values = TINY | {"epochs": 1, "views": 1, "members": 1, "depth": 0, "trial_epochs": 1, "balance": 0.5}
+    space = {"params": {"portfolio": "tiny,tiny_crop", "trial_member": {"choices": [1, 2]}}}
+    result = bench.run("auto", data=data, protocol="holdout", trials=2, set=values, space=space, track=False)
+    assert result.spec.budget == "standard" and "tiny_crop/loss" in result.folds[0].trials[1].curves
+    assert graphs["with"] >= 3 and not graphs["without"]
 
 
-def test_running_out_of_the_cards_memory_fails_one_trial(data, monkeypatch):
+def test_a_networks_time_is_estimated_from_steps_on_the_card(data):
+    schedule = preflight.preflight(plan_of("test_resnet", data=data, set=BRIEF, budget="quick"), 10)
+    assert schedule.devices[0] == "cuda:0" and schedule.own_seconds > 0 and schedule.card_share == 1
+
+
+def test_running_out_of_the_cards_memory_fails_one_trial(data, monkeypatch, untimed):
     def step(stepper, inputs, labels, step=Stepper._step):
         if stepper.recipe.batch_size == 8:
             raise torch.OutOfMemoryError("CUDA out of memory.")
@@ -133,7 +138,15 @@ def test_hybrids_take_as_many_folds_at_a_time_as_on_the_cpu(monkeypatch):
     monkeypatch.setattr(preflight.loky, "cpu_count", lambda **_: 6)
 
     def workers(method, device):
-        request = Request(method, "ria", "phantoms", trials=500, set={"weights": "none"}, budget="quick", device=device)
+        request = Request(
+            method,
+            "ria",
+            "phantoms",
+            trials=500,
+            set={"weights": "none", "image_size": 32},
+            budget="quick",
+            device=device,
+        )
         return preflight.preflight(make_plan(here(), request), 10).workers
 
     assert workers("resnet18_mlp", "cuda:0") == workers("resnet18_mlp", "cpu") > 1

@@ -6,10 +6,12 @@ import torch
 from PIL import Image, ImageDraw
 
 import bench
+from bench.engine.views import FrozenViews
+from bench.methods.base import FinishedTrial
 from bench.methods.lookup import create_method, find_method
 from bench.methods.networks import auto
 from bench.runner.plan import usual_space
-from helpers import TINY_AUTO, context_with, load
+from helpers import BRIEF_RUN, TINY_AUTO, blank_data, context_with, load
 
 OPTIONS = {"protocol": "cv2", "budget": "quick", "folds": [0], "track": False, "workers": 1}
 
@@ -26,23 +28,64 @@ def write_pointers(angles):
             picture.rotate(angle).crop((16, 16, 80, 80)).save(f"pointers/{angle}/{number}.png")
 
 
-def test_it_keeps_a_label_that_mirroring_and_turning_would_destroy():
+def test_trials_rescue_a_label_that_the_default_turning_would_destroy():
     write_pointers([0, 90, 180, 270])
-    values = {"image_size": 64, "views": 6, "trial_epochs": 2}
-    fold = bench.run("auto", data="pointers", set=values, **OPTIONS).folds[0]
-    tried = [(trial.params["mirror"], trial.params["rotation"]) for trial in fold.trials]
-    assert tried == [(False, 30), (True, 30), (False, 180), (False, 0)]
-    assert not fold.params["mirror"] and fold.params["rotation"] < 180
-    assert fold.metrics["accuracy"] > 0.9
+    values = {"image_size": 64, "views": 6, "epochs": 6, "trial_epochs": 3, "portfolio": "tiny"}
+    space = {"params": {"rotation": {"default": 180, "choices": [30, 180]}}}
+    (fold,) = bench.run("auto", data="pointers", set=values, space=space, trials=2, **OPTIONS).folds
+    assert [trial.params["rotation"] for trial in fold.trials] == [180, 30]
+    assert fold.params["rotation"] == 30 and fold.metrics["accuracy"] > 0.9
 
 
 def test_trials_are_short_and_the_final_fit_is_not(small):
-    values = TINY_AUTO | {"members": 2, "depth": 1}
+    values = TINY_AUTO | {"members": 2, "depth": 1, "portfolio": "tiny,tiny_crop"}
     fold = bench.run("auto", data=small, trials=1, set=values, **OPTIONS).folds[0]
     lengths = [
         {name: len(curve) for name, curve in fit.curves.items() if "loss" in name} for fit in (*fold.trials, fold)
     ]
-    assert lengths == [{"member_1/loss": 1}, {"member_1/loss": 2, "member_2/loss": 2}]
+    assert lengths[0] == {"tiny/loss": 1}
+    assert lengths[1] == {f"{name}/loss": 2 for name in ("tiny", "tiny_crop", "tiny_2", "tiny_crop_2")}
+
+
+def test_the_second_look_is_centred_on_the_mark_that_decides_the_class():
+    random, places = np.random.default_rng(0), {}
+    for name in ("disc", "cross"):
+        Path(f"marks/{name}").mkdir(parents=True)
+        for number in range(16):
+            picture = Image.fromarray(random.integers(0, 40, (8, 8), np.uint8)).resize((128, 128))
+            x, y = places[f"{name}/{number}.png"] = random.choice([28, 100], 2)
+            if name == "disc":
+                ImageDraw.Draw(picture).circle((x, y), 12, 255)
+            else:
+                ImageDraw.Draw(picture).line([(x - 12, y), (x + 12, y), (x, y), (x, y - 12), (x, y + 12)], 255, 4)
+            picture.save(f"marks/{name}/{number}.png")
+    info, dataset = find_method("auto"), load("marks", 128)
+    bench.fetch("convnext_tiny.in12k_ft_in1k", data="marks")
+    values = {"image_size": 128, "depth": 1, "epochs": 2, "views": 1, "portfolio": "tiny,tiny_crop", "crop": 0.5}
+    model = create_method(info).fit(dataset.labelled, usual_space(info, "quick").defaults | values, context_with())
+    centres = (model.branches[1].crops.centres(dataset.labelled.images) + 1) * 64
+    marks = np.array([places[picture.paths[0]] for picture in dataset.pictures])
+    assert (np.abs(centres - marks).max(axis=1) < 32).mean() > 0.9
+
+
+def test_a_member_is_left_out_only_if_the_others_are_clearly_better_without_it():
+    data = blank_data([0, 1] * 50)
+
+    def trial(confidence):
+        scores = np.where(np.eye(2)[data.labels], confidence, 1 - confidence)
+        return FinishedTrial({}, confidence, np.arange(100), lambda: scores, list)
+
+    trials = {"tiny": trial(0.8), "base": trial(0.9), "dino": trial(0.2)}
+    assert auto._harmful(trials, "tiny", data) == ["dino"]
+
+
+def test_a_saved_ensemble_computes_its_frozen_layers_once(small, monkeypatch):
+    values = TINY_AUTO | {"members": 3, "depth": 1, "portfolio": "tiny", "test_views": 1}
+    bench.fit("auto", data=small, set=values, **BRIEF_RUN)
+    computed, compute = [], FrozenViews._compute
+    monkeypatch.setattr(FrozenViews, "_compute", lambda views, pairs: computed.extend(pairs) or compute(views, pairs))
+    bench.predict("model", next(small.glob("*/0.png")))
+    assert len(computed) == 1
 
 
 def test_an_ensemble_is_the_mean_of_its_members_logits(small, monkeypatch):
@@ -50,6 +93,7 @@ def test_an_ensemble_is_the_mean_of_its_members_logits(small, monkeypatch):
     monkeypatch.setattr(auto, "fine_tune", lambda *given: members.append(fine_tune(*given)) or members[-1])
     info, data = find_method("auto"), load(small).labelled
     params = usual_space(info, "quick").defaults | TINY_AUTO | {"members": 2, "depth": 1, "test_views": 1, "lr": 0.003}
+    params["portfolio"] = "tiny"
     scores = create_method(info).fit(data, params, context_with()).scores(data.images)
     one, other = (torch.from_numpy(member.scores(data.images)).log() for member in members)
     assert not torch.allclose(one, other, atol=1e-3)

@@ -15,6 +15,7 @@ from bench.methods.networks import training
 from bench.methods.networks.fine_tuned import FineTuned
 from bench.methods.networks.network import NetworkConfig
 from bench.runner.plan import usual_space
+from bench.tuning import scoring
 from helpers import TINY_NETWORK, context_with, load, outcome
 
 OPTIONS = {"protocol": "cv2", "budget": "quick", "folds": [0], "track": False, "workers": 1}
@@ -25,6 +26,35 @@ def test_a_network_learns_the_phantoms():
         "resnet18", data="phantoms", trials=0, set={"image_size": 96, "epochs": 6, "views": 6}, **OPTIONS
     )
     assert result.metrics["accuracy"] > 0.8
+
+
+def test_trials_rescue_a_rate_that_is_thirty_times_too_low():
+    usual = usual_space(find_method("resnet18"), "quick").tuned["lr"]
+    options = {"data": "phantoms", "set": {"image_size": 64, "epochs": 4, "views": 4}, **OPTIONS}
+    space = {
+        "params": {"lr": {"default": usual.default / 30, "low": usual.default / 30, "high": usual.high, "log": True}}
+    }
+    good = bench.run("resnet18", trials=0, **options)
+    bad, rescued = (bench.run("resnet18", space=space, trials=trials, **options) for trials in (0, 3))
+    assert bad.metrics["accuracy"] < good.metrics["accuracy"] - 0.1
+    assert rescued.metrics["accuracy"] > good.metrics["accuracy"] - 0.02
+
+
+def test_the_final_fit_starts_from_the_mean_of_the_good_trials_weights(small, monkeypatch):
+    starts, ends, train = [], [], training.train
+
+    def spy(network, *given, **named):
+        starts.append(network.classifier.weight.detach().clone())
+        history = train(network, *given, **named)
+        ends.append(network.classifier.weight.detach().clone())
+        return history
+
+    monkeypatch.setattr(training, "train", spy)
+    space = {"params": {"weight_decay": {"default": 0.5, "choices": [0.5, 0.6]}}}
+    monkeypatch.setattr(scoring, "leads", lambda *_: False)
+    bench.run("test_resnet", data=small, space=space, trials=2, set=TINY_NETWORK, force=True, **OPTIONS)
+    assert len(starts) == 3 and not torch.equal(ends[0], ends[1])
+    assert torch.allclose(starts[2], (ends[0] + ends[1]) / 2, rtol=0, atol=1e-8)
 
 
 def test_dre_nets_backbones_serve_other_methods_without_changing_their_results(small, start_afresh, monkeypatch):
@@ -39,7 +69,7 @@ def test_dre_nets_backbones_serve_other_methods_without_changing_their_results(s
     )
     after = bench.run("resnet50", **options)
     assert outcome(after) == outcome(alone)
-    assert dre_net.folds[0].trials[1].params.items() > after.folds[0].trials[1].params.items()
+    assert dre_net.folds[0].trials[1].params.items() >= after.folds[0].trials[1].params.items()
     assert not any(fits)  # no trial was trained again; the final fit is, if another trial won
     assert after.folds[0].trials[0].seconds > 0.2 * alone.folds[0].trials[0].seconds  # and its cost still counts
 

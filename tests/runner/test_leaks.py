@@ -89,13 +89,17 @@ def test_a_spy_receives_no_test_image_and_no_split_divides_a_patient(small, monk
 def test_no_fit_of_auto_can_reach_a_test_image_or_is_scored_on_its_own_training_images(small, monkeypatch):
     fine_tune, fits = auto.fine_tune, []
 
-    def spy(config, data, context, version):
-        fits.append((reachable_images(config, data, context), set(data.images.ids), context.watch))
-        return fine_tune(config, data, context, version)
+    def spy(config, data, context, *rest):
+        fits.append((reachable_images(config, data, context, rest), set(data.images.ids), context.watch))
+        return fine_tune(config, data, context, *rest)
 
     monkeypatch.setattr(auto, "fine_tune", spy)
-    tested = set(fold_of(job_for("auto", small, trials=2, set=TINY_AUTO | {"depth": 0, "members": 2})).images)
-    assert [len(fitted) for _, fitted, _ in fits] == [18, 18, 24, 24]
+    values, space = (
+        TINY_AUTO | {"depth": 0, "portfolio": "tiny,tiny_crop"},
+        {"params": {"trial_member": {"choices": [1, 2]}}},
+    )
+    tested = set(fold_of(job_for("auto", small, trials=2, set=values, space=space)).images)
+    assert {len(fitted) for _, fitted, _ in fits[:-2]} == {18} and [len(one[1]) for one in fits[-2:]] == [24, 24]
     for reachable, fitted, watch in fits:
         assert fitted <= reachable and not reachable & tested
         assert not fitted & set(watch.ids if watch else ())
@@ -148,9 +152,18 @@ def test_changing_test_labels_changes_no_choice_or_prediction(small, start_afres
     assert outcomes[0] == outcomes[1] != outcomes[2]
 
 
-@pytest.mark.parametrize("aug", ["none", "ria"])
-def test_with_shuffled_labels_a_tuned_method_is_at_chance(aug):
-    job = job_for("resnet18_lr", "phantoms", aug=aug, trials=6, set={"image_size": 64, "views": 4})
+@pytest.mark.parametrize(
+    ("method", "aug", "trials", "fixed"),
+    [
+        ("resnet18_lr", "none", 6, {}),
+        ("resnet18_lr", "ria", 6, {}),
+        ("resnet18", "none", 2, {"epochs": 3, "trial_epochs": 3, "layers": "last"}),
+        ("auto", "tuned", 2, {"epochs": 2, "trial_epochs": 2, "depth": 0, "views": 1, "freeze_depthwise": True}),
+    ],
+)
+def test_with_shuffled_labels_a_tuned_method_is_at_chance(method, aug, trials, fixed):
+    values = {"image_size": 64, "views": 4} | fixed
+    job = job_for(method, "phantoms", aug=aug, trials=trials, metric="balanced_accuracy", set=values)
     true = job.data.labels
 
     def balanced_accuracy(labels, scratch):
@@ -158,7 +171,7 @@ def test_with_shuffled_labels_a_tuned_method_is_at_chance(aug):
         inner = np.mean([fold.trials[0].value for fold in folds])
         return np.mean([fold.metrics["balanced_accuracy"] for fold in folds]), inner
 
-    bench.fetch("resnet18", data="phantoms")
+    bench.fetch(job.info.backbones[0], data="phantoms")
     assert min(balanced_accuracy(true, "true")) > 0.6
     # Chance is 0.25, with a deviation of 0.04. A view on the wrong side of an inner split would show too.
     assert (

@@ -22,7 +22,7 @@ from bench.hashing import derive_seed
 from bench.methods.base import Context, Model, Params, State
 from bench.methods.hybrids.distances import pairwise, vote
 from bench.methods.networks.fine_tuned import NetworkMethod, restored_network
-from bench.methods.networks.network import Network, NetworkConfig, joined
+from bench.methods.networks.network import Network, NetworkConfig, joined, pooled_features
 from bench.methods.networks.training import fine_tune, report_epoch
 from bench.methods.pretrained import BackboneModel
 
@@ -73,8 +73,8 @@ class Sequential(NetworkMethod[SequentialConfig]):
         if config.head_views:
             features = network.features(train.images, config.head_views)
         else:
-            parts = [one.features(one.to_train_on(train.images, config.head_epochs, seed)) for one in network.branches]
-            features = torch.cat(parts, 2)
+            views = {branch: branch.to_train_on(train.images, config.head_epochs, seed) for branch in network.branches}
+            features = torch.cat([pooled_features([branch], its) for branch, its in views.items()], 2)
         recipe = config.model_copy(update={"epochs": config.head_epochs, "lr": config.head_lr})
         layer, runtime = nn.Sequential(network.classifier), Runtime.of(context.device, "fp32")
         on_epoch = functools.partial(report_epoch, context, "scn")

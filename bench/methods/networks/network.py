@@ -127,9 +127,12 @@ class Branch:
         count = min(count, maps.shape[1])
         return self._views(images, maps[:, np.arange(count) * maps.shape[1] // count])
 
-    def features(self, views: Views) -> Tensor:
-        """Returns the pooled features, shaped (images, views, features)."""
-        return infer(nn.Sequential(self.frozen, self.layers), views, self.runtime)
+    def has_same_inputs(self, other: "Branch") -> bool:
+        """Tells whether the two are fed the same outputs of the same frozen layers, as an ensemble's members are."""
+        if not (self.is_cut and self.backbone.name == other.backbone.name and self.crops is other.crops):
+            return False
+        mine, theirs = self.loaded.early.state_dict(), other.loaded.early.state_dict()
+        return mine.keys() == theirs.keys() and all(torch.equal(mine[name], theirs[name]) for name in mine)
 
     def trained_weights(self) -> Tensors:
         """Returns the whole backbone's state dict, fine-tuned layers included, under timm's names."""
@@ -146,6 +149,17 @@ class Branch:
         backbone = self.backbone
         key = "early", backbone.name, backbone.weights.identity, backbone.depth, backbone.halfway
         return FrozenViews(pixels, key, lambda: self.loaded.early)
+
+
+class _SideBySide(nn.ModuleList):
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.cat([layers(inputs) for layers in self], 1)
+
+
+def pooled_features(branches: Sequence[Branch], views: Views) -> Tensor:
+    """Returns the features of branches that have the same inputs, joined, and shaped (images, views, features)."""
+    first = branches[0]
+    return infer(nn.Sequential(first.frozen, _SideBySide(one.layers for one in branches)), views, first.runtime)
 
 
 class Network(nn.Module, BackboneModel):
@@ -171,7 +185,11 @@ class Network(nn.Module, BackboneModel):
 
     def features(self, images: Images, views: int) -> Tensor:
         """Returns the branches' joined features, shaped (images, views, features)."""
-        return torch.cat([branch.features(branch.to_predict(images, views)) for branch in self.branches], 2)
+        found: dict[Branch, Tensor] = {}
+        for group in self._groups:
+            together = pooled_features(group, group[0].to_predict(images, views))
+            found |= zip(group, together.split([branch.loaded.width for branch in group], 2), strict=True)
+        return torch.cat([found[branch] for branch in self.branches], 2)
 
     def scores(self, images: Images, views: int | None = None) -> np.ndarray:
         """Returns each image's class probabilities."""
@@ -201,6 +219,17 @@ class Network(nn.Module, BackboneModel):
             stage_maps(branch.loaded, resized(pixels, branch.config.image_size), part, by_its_head=True)
             for branch, part in zip(self.branches, parts, strict=True)
         ]
+
+    @functools.cached_property
+    def _groups(self) -> list[list[Branch]]:
+        """The branches, grouped so that no frozen layer is computed twice."""
+        groups: list[list[Branch]] = []
+        for branch in self.branches:
+            if group := next((group for group in groups if group[0].has_same_inputs(branch)), None):
+                group.append(branch)
+            else:
+                groups.append([branch])
+        return groups
 
     def _classified(self, features: Tensor) -> np.ndarray:
         with torch.no_grad():
