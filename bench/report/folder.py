@@ -9,6 +9,7 @@ from pathlib import Path
 from bench.errors import BenchError
 from bench.files import write_atomically
 from bench.pool import prefetch
+from bench.report.earlier import predecessors
 from bench.report.front_page import front_page
 from bench.report.latex import latex_tables
 from bench.report.markdown import SIGNATURE
@@ -58,6 +59,8 @@ def publish(rows: Sequence[Row], folder: Path, metric: Metric, extras: Extras) -
         files["leaderboard.csv"] = rows_csv(rows, metric)
         for part in (*(table_files(table, positive) for table in tables), *map(row_files, ranked)):
             files |= part
+    for row in ranked:
+        files[f"rows/{page_name(row)}.md"] += predecessors(row, ranked)
     replace_pages(folder, "README.md", files)
     return tables
 

@@ -6,6 +6,7 @@ import numpy as np
 import yaml
 
 from bench.console import duration
+from bench.report.earlier import EARLIER_RECIPE, has_earlier_recipe
 from bench.report.glossary import key, method_sentence
 from bench.report.markdown import bullets, code, escape, page, table
 from bench.report.phrases import caveat, changes_text, cost, data_note, page_name
@@ -33,6 +34,7 @@ def row_page(row: Row, positive: int | None) -> str:
         f"{method_sentence(spec)}{changes} It was tested by {row.protocol.description}. {data_note(spec.data)}",
         key([spec]),
         caveat(spec),
+        EARLIER_RECIPE if has_earlier_recipe(spec) else "",
         "## Figures",
         *_figures(row, positive),
         _other_figures(row),

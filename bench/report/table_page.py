@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from bench.report import figures
+from bench.report.earlier import EARLIER_RECIPE, has_earlier_recipe
 from bench.report.glossary import key
 from bench.report.markdown import bullets, escape, page, table
 from bench.report.phrases import budget_text, caveat, changes_text, cost, data_note, page_name, seed_range, slug
@@ -88,12 +89,15 @@ def ranking_blocks(one: Table, root: str, most: int | None = None) -> list[str]:
         legend += (
             f" {len(one.unranked)} row(s) have no rank, as {metric.title} {why_undefined(metric).removeprefix('it ')}."
         )
-    caveats = sorted({caveat(row.spec) for row in one.rows[:most]} - {""})
-    return [legend, table(header, lines, left=(1,)), *(f"† {text}" for text in caveats)]
+    notes = [f"† {text}" for text in sorted({caveat(row.spec) for row in one.rows[:most]} - {""})]
+    if any(has_earlier_recipe(row.spec) for row in one.rows[:most]):
+        notes.append(f"‡ {EARLIER_RECIPE}")
+    return [legend, table(header, lines, left=(1,)), *notes]
 
 
 def _link(row: Row, root: str) -> str:
-    return f"[{escape(row.name)}]({root}rows/{page_name(row)}.md){' †' if caveat(row.spec) else ''}"
+    marks = (" †" if caveat(row.spec) else "") + (" ‡" if has_earlier_recipe(row.spec) else "")
+    return f"[{escape(row.name)}]({root}rows/{page_name(row)}.md){marks}"
 
 
 def _recipes(one: Table) -> list[str]:

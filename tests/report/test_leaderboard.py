@@ -18,11 +18,13 @@ from statsmodels.stats import proportion
 import bench
 from bench import BenchError
 from bench.report.canvas import Label, label_points
+from bench.report.earlier import EARLIER_RECIPE
 from bench.report.markdown import escape, table
 from bench.report.phrases import page_name
 from bench.report.row_figure import row_figure
 from bench.results.number_phrases import p_text
 from bench.results.rows import rows_of
+from bench.tuning.space_files import shipped_space
 from helpers import BRIEF_RUN, TINY, cli, made_up_result, store, write_phantoms
 
 NASTY = ["=1+1", "$\\frac{$", "_a|b*[c](d)", "<img src=x>", "肩 &amp; плечо"]
@@ -165,6 +167,17 @@ def test_rows_that_differ_show_how_and_a_page_explains_its_tuning():
     text = page_of(f"rows/{page_name(row)}")
     assert "recipe in epochs=2, image_size=64" in text and "**C**: from 1 to 9" in text and "**inner** score" in text
     assert f"The defaults won in {sum(fold.best_trial.number == 0 for fold in row.folds)} of 10 folds" in text
+
+
+def test_a_row_of_an_earlier_recipe_is_marked_and_listed_on_its_successors_page():
+    today = shipped_space("fine_tuned", "quick").dump()
+    store().add(made_up_result("resnet18", space=today | {"layers": "last"}))
+    store().add(made_up_result("resnet18", space=today, per_group=2))
+    new, old = (table.rows[0] for table in bench.leaderboard().tables)
+    new_page, old_page = (Path(f"leaderboard/rows/{page_name(row)}.md").read_text() for row in (new, old))
+    assert EARLIER_RECIPE in old_page and EARLIER_RECIPE not in new_page
+    assert f"({page_name(old)}.md), in 300 groups, by the earlier recipe" in new_page
+    assert sorted("‡" in path.read_text() for path in Path("leaderboard/tables").glob("cv10*")) == [False, True]
 
 
 def test_a_rows_printed_command_gives_its_runs_id(small):

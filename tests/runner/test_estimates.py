@@ -55,9 +55,9 @@ def test_a_dry_run_downloads_nothing(small, start_afresh, monkeypatch):
     start_afresh("new")
     monkeypatch.setattr(weight_files, "_download", pytest.fail)
     for method in ("resnet18", "resnet18_lr"):
-        bench.dry_run(method, data=small, set={"image_size": 32})
+        bench.dry_run(method, data=small, protocol="cv2", set={"image_size": 32})
     assert not here().cache.path("weights").exists()
-    with pytest.raises(bench.BenchError, match="A dry run downloads nothing.*bench fetch"):
+    with pytest.raises(bench.BenchError, match=r"A dry run downloads nothing.*bench fetch"):
         bench.dry_run("majority")
 
 

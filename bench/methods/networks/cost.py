@@ -40,7 +40,7 @@ def cost_of(config: NetworkConfig, images: int, context: Context, version: str) 
     if memory > usable_memory():  # the plan will be refused, and must not be tried
         return Cost(memory=memory)
     aug = config.augmentation(context)
-    views, test_views = count_views(aug, config.views), count_views(aug, config.test_views)
+    views = count_views(aug, config.views)
     drawn = images * config.epochs * (views if config.every_view else 1)
     drawn = min(drawn, config.max_steps * config.batch_size or drawn)
     seconds = predicting = shared = cached = 0.0
@@ -48,7 +48,7 @@ def cost_of(config: NetworkConfig, images: int, context: Context, version: str) 
         speed = _speed(member, context, version)
         passes = images * member.passes_after_training(context)
         seconds += speed.setting_up + drawn * speed.training + passes * speed.predicting
-        predicting += test_views * speed.predicting
+        predicting += min(views, config.test_views) * speed.predicting
         if member.sees_crops:  # each fit chooses its own
             cached += images * views * speed.caching
         else:
