@@ -26,18 +26,44 @@ FAMILIAR_SHARE = 0.98
 """The share of held-out images that count as familiar, by each kind of descriptor."""
 
 
+def calibration_splits(job: Job, method: Method, data: Labelled, fold: int) -> list[Split]:
+    """Returns the splits whose held-out images calibrate the model."""
+    return inner_splits(method, data, job.inner_seed(fold))
+
+
+def work_in_folds(job: Job) -> int:
+    """Returns about how many folds of a run cost as much as `train_predictor` does on all the job's images."""
+    with imported(job.info.code):
+        method = create_method(job.info)
+    if job.space.trials and not _builds_on_trials(method):  # beside the trials, a few more fits hardly count
+        return 1
+    splits = calibration_splits(job, method, job.data, ALL_IMAGES)
+    return 1 + round(sum(len(train) for train, _ in splits) / len(job.data))
+
+
 def train_predictor(
-    job: Job, result: Result, train: Labelled, fold: int, device: str, scratch: Path, emit: Emit
+    job: Job, result: Result, train: Labelled, fold: int, device: str, scratch: Path, step: Step
 ) -> Predictor:
     """Tunes and fits the job's method on `train`, and returns it calibrated.
 
     `result` is the run that cross-validated the method. `fold` only seeds the work and names it.
     """
     with job.running(fold, device, scratch) as (method, context):
-        splits = inner_splits(method, train, job.inner_seed(fold))
-        fitted = job.fit(method, train, fold, context, emit)
-        calibration = _calibrate(method, fitted.params, train, splits, context)
-        known = _reference_set(fitted.model, train, embeds=method.embeds)
+        splits = calibration_splits(job, method, train, fold)
+        with step(f"Training on {len(train):,} images") as emit:
+            fitted = job.fit(method, train, fold, context, emit)
+            known = _reference_set(fitted.model, train, embeds=method.embeds)
+        # A final model that builds on its trials is like no plain fit, so its stand-ins are tuned as it was.
+        stand_in = job if _builds_on_trials(method) else replace(job, space=Space(dict(fitted.params)))
+        held_out = []
+        for number, split in enumerate(splits, 1):
+            part, scored = (train.take(indices) for indices in split)
+            own = replace(context, scratch=scratch / f"calibration-{number}")
+            (scratch / f"calibration-{number}").mkdir(exist_ok=True)
+            with step(f"Calibrating, with {len(scored):,} images held out ({number} of {len(splits)})") as emit:
+                model = stand_in.fit(method, part, fold, own, emit).model
+                held_out.append(_HeldOut.of(model, part, scored, embeds=method.embeds))
+        calibration = _calibration(held_out)
     description = Description.model_validate(
         {
             "format": MODEL_FORMAT,
