@@ -22,11 +22,12 @@ from bench.data.protocols import EXTERNAL, protocol_named
 from bench.data.sources.entries import tidy
 from bench.errors import BenchError, if_out_of_memory
 from bench.files import user_path, write_atomically
+from bench.methods.lookup import create_method
 from bench.methods.own.code import imported
 from bench.models.description import Description, read_description
 from bench.models.folder import model_files, read_model, stored_files, write_model
 from bench.models.predictor import Predictor
-from bench.models.training import train_predictor
+from bench.models.training import calibration_splits, train_predictor
 from bench.report.ranking import Ranked
 from bench.results.command import ignores_copies
 from bench.results.rows import Row, find_row, rows_of
@@ -37,8 +38,7 @@ from bench.runner.job import Job
 from bench.runner.locks import claimed
 from bench.runner.method_names import file_named, offer_name
 from bench.runner.plan import Plan
-from bench.runner.preflight import preflight
-from bench.runner.progress import ProgressDisplay
+from bench.runner.preflight import Schedule, preflight
 from bench.workspace import Workspace
 
 _PUBLISHED = Path("leaderboard")
@@ -175,13 +175,25 @@ def _options_of(spec: Spec) -> dict[str, Any]:
 
 def _train_on_all_images(plan: Plan, result: Result, scratch: Path) -> tuple[Predictor, str]:
     """Returns a predictor that is trained on all the images, and the device that it is on."""
-    data = plan.dataset.labelled
-    whole = replace(plan, splits=[(np.arange(len(data)), np.arange(0))], folds=[0])
-    schedule = preflight(replace(whole, request=replace(plan.request, ray=None)), 1)
-    say(f"Tuning, training and calibrating on all {len(data):,} images.")
+    schedule = _schedule_of_fit(plan)
+    say(f"Fitting the model to save: {schedule}.")
     job, device = Job.of(plan, schedule.threads), schedule.devices[0]
-    with ProgressDisplay([ALL_IMAGES], plan.spec) as display:
-        return train_predictor(job, result, data, ALL_IMAGES, device, scratch, display), device
+    return train_predictor(job, result, job.data, ALL_IMAGES, device, scratch), device
+
+
+def _schedule_of_fit(plan: Plan) -> Schedule:
+    """Returns the schedule of one fold that trains on all the images, with the time of the calibration added."""
+    data = plan.dataset.labelled
+    request = replace(plan.request, ray=None, workers=1)
+    whole = replace(plan, request=request, splits=[(np.arange(len(data)), np.arange(0))], folds=[0])
+    schedule = preflight(whole, 1)
+    with imported(plan.info.code):
+        splits = calibration_splits(Job.of(plan), create_method(plan.info), data, ALL_IMAGES)
+    untuned = replace(plan.space.untuned(), trials=0)
+    calibration = replace(whole, spec=plan.spec.model_copy(update={"trials": 0}), space=untuned, splits=splits)
+    # The time for no folds is that of the frozen features, which the first fit has already paid for.
+    seconds = preflight(calibration, len(splits)).seconds - preflight(calibration, 0).seconds
+    return replace(schedule, seconds=schedule.seconds + seconds)
 
 
 def _check_reload(folder: Path, predictor: Predictor, plan: Plan, device: str) -> None:

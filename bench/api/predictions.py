@@ -42,7 +42,7 @@ class Prediction(Answer):
     label: str | None
     """What the input says, if that is one of the model's classes."""
     explanation: str | None
-    """The path of its activation maps."""
+    """The path of the figure that shows what the answer rests on."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -94,13 +94,14 @@ def predict(
     """Classifies images with the model saved in the folder `model`, and returns the predictions.
 
     `inputs` are image files, folders, zips or manifests. An answer below `min_confidence` is marked unsure. `explain`
-    is a folder for activation maps. `skip_bad` leaves out unreadable images. `trust_code` allows a model of someone's
-    own method, which runs its code. `label`, `patient` and `positive` are as for `run`, and `by` as for `performance`.
+    is a folder for figures that show what each answer rests on. `skip_bad` leaves out unreadable images. `trust_code`
+    allows a model of someone's own method, which runs its code. `label`, `patient` and `positive` are as for `run`,
+    and `by` as for `performance`.
     """
     with contextlib.redirect_stdout(sys.stderr):
         predictor, queries = open_model_and_images(model, inputs, skip_bad, device, trust_code, label, patient)
         answers = predictor.answers(queries.images, min_confidence)
-    maps = _write_maps(predictor, queries, answers, user_path(explain)) if explain else [None] * len(answers)
+        maps = _write_maps(predictor, queries, answers, user_path(explain)) if explain else [None] * len(answers)
     classes = predictor.description.all_classes
     spellings = {plain_number(name).casefold(): name for name in classes}
     predictions = [
@@ -149,14 +150,17 @@ def as_file_name(text: str) -> str:
 
 
 def _write_maps(predictor: Predictor, queries: Queries, answers: list[Answer], folder: Path) -> list[str | None]:
-    """Draws each image's activation maps in the folder, and returns their paths."""
+    """Draws what each answer rests on, in the folder, and returns the figures' paths."""
     from bench.models.explanation import explanation
+    from bench.models.occlusion import find_evidence
 
-    workspace, images = Workspace.from_environment(), queries.images
+    workspace, classes = Workspace.from_environment(), predictor.description.all_classes
     paths: list[str | None] = []
-    for entry, key, picture, answer in zip(queries.entries, images.keys, images.pictures, answers, strict=True):
-        path = folder / f"{as_file_name(Path(entry.path).stem)}-{key[:8]}.png"
-        workspace.write_output(path, explanation(predictor, picture, answer), "--maps")
+    for entry, image, answer in zip(queries.entries, queries.images.batches(1), answers, strict=True):
+        say(f"Explaining {entry.path} ({len(paths) + 1:,} of {len(answers):,})")
+        evidence = find_evidence(predictor, image, classes.index(answer.predicted))
+        path = folder / f"{as_file_name(Path(entry.path).stem)}-{image.keys[0][:8]}.png"
+        workspace.write_output(path, explanation(image.pictures[0], answer, evidence), "--maps")
         paths.append(str(path))
     return paths
 

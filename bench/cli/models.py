@@ -50,7 +50,7 @@ def predict(
     model: Model,
     inputs: Inputs,
     min_confidence: Annotated[float, Option(help="Below this, the answer is unsure.")] = MIN_CONFIDENCE,
-    explain: Annotated[bool, Option("--explain", help="Draw each image's activation maps.")] = False,
+    explain: Annotated[bool, Option("--explain", help="Draw which parts of each image decided.")] = False,
     maps: Annotated[str | None, Option(metavar="FOLDER", help="Draw them there, not in explanations.")] = None,
     csv: Annotated[str | None, Option(metavar="FILE", help="Also write the answers to this new file.")] = None,
     label: o.Label = None,

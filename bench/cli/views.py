@@ -178,7 +178,7 @@ def show_predictions(report: "PredictionReport") -> None:
         probabilities = ", ".join(f"{name} {percent(one.probabilities[name])}%" for name in likeliest)
         answer = f"unsure: {one.unsure}" if one.unsure else one.predicted
         lines.append([one.path, one.label or "", answer, probabilities, one.explanation or ""])
-    header = ["image", "label", "answer", "probabilities", "maps" if predictions[0].explanation else ""]
+    header = ["image", "label", "answer", "probabilities", "explanation" if predictions[0].explanation else ""]
     if not any(one.label for one in predictions):
         for line in (header, *lines):
             del line[1]

@@ -2,11 +2,8 @@
 
 from abc import abstractmethod
 
-import numpy as np
 from pydantic import BaseModel, Field
-from torch import Tensor
 
-from bench.engine.backbones.activation_maps import StageMaps
 from bench.engine.backbones.weights import Weights, parse_weights
 from bench.engine.runtime import Precision, Runtime
 from bench.engine.tensorfile import Tensors
@@ -53,15 +50,11 @@ class PretrainedMethod[C: Config](Method):
 
 
 class BackboneModel(Model):
-    """A fitted model that rests on timm backbones, and so can save them and show their activations."""
+    """A fitted model that rests on timm backbones, and so can save them."""
 
     @abstractmethod
     def backbone_weights(self) -> list[tuple[str, Tensors]]:
         """Returns each backbone's timm name and state dict. Once saved, they come back as the method's `weights`."""
-
-    @abstractmethod
-    def stage_maps(self, pixels: Tensor, direction: np.ndarray) -> list[StageMaps]:
-        """Returns, for each backbone of a restored model, what in one image moves its embedding in this direction."""
 
 
 def backbones_of(model: Model) -> list[tuple[str, Tensors]]:

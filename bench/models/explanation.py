@@ -35,7 +35,9 @@ def explanation(picture: np.ndarray, answer: Answer, evidence: Evidence) -> byte
     key = ScalarMappable(Normalize(-reach, reach), _COLOURS)
     mapped.imshow(evidence.map, cmap=key.cmap, norm=key.norm, extent=_WHOLE, interpolation="bilinear")
     bar = figure.colorbar(key, ax=mapped, location="bottom", label=f"Fall in the log-odds of {name} when hidden")
-    bar.set_ticks([-reach, 0, reach], labels=[f"−{reach:.1f}\nspeaks against", "0\nno effect", f"{reach:.1f}\nspeaks for"])
+    bar.set_ticks(
+        [-reach, 0, reach], labels=[f"−{reach:.1f}\nspeaks against", "0\nno effect", f"{reach:.1f}\nspeaks for"]
+    )
 
     if evidence.strongest is None:
         _show(hidden, picture, f"No one part is needed:\nhiding any leaves {name} as likely")

@@ -59,6 +59,11 @@ class Predictor:
         with imported(self.code):
             return [answer for part in images.batches(_BATCH_SIZE) for answer in self._answers(part, min_confidence)]
 
+    def logits(self, images: Images) -> np.ndarray:
+        """Returns the calibrated logits, whose softmax gives the probabilities of `answers`."""
+        with imported(self.code):
+            return self._describe_and_score(images)[1]
+
     def enrolled(self, label: str, images: Images) -> "Predictor":
         """Returns a predictor that has these images as a new class, or as more of a class enrolled before."""
         description = self.description
@@ -80,16 +85,20 @@ class Predictor:
             known = known.joined(ReferenceSet(part.keys, np.full(len(part), number), describe_images(part, embeddings)))
         return replace(self, description=description, known=known)
 
-    def _answers(self, images: Images, min_confidence: float) -> list[Answer]:
+    def _describe_and_score(self, images: Images) -> tuple[Descriptors, np.ndarray]:
         classes, calibration = self.description.all_classes, self.description.calibration
         descriptors, logits = describe_and_score(self.model, images, embeds="embedding" in self.known.descriptors)
-        temperature = calibration.temperature
         if self.description.enrolled and calibration.distance_temperature:
-            logits = self.known.nearness(descriptors["embedding"], len(classes))
-            temperature = calibration.distance_temperature
+            nearness = self.known.nearness(descriptors["embedding"], len(classes))
+            return descriptors, nearness / calibration.distance_temperature
+        return descriptors, logits / calibration.temperature
+
+    def _answers(self, images: Images, min_confidence: float) -> list[Answer]:
+        classes, calibration = self.description.all_classes, self.description.calibration
+        descriptors, logits = self._describe_and_score(images)
         far = [distances > calibration.limits[kind] for kind, distances in self.known.distances(descriptors).items()]
         answers = []
-        for row, unfamiliar in zip(softened(logits, temperature), np.any(far, axis=0), strict=True):
+        for row, unfamiliar in zip(softened(logits, 1), np.any(far, axis=0), strict=True):
             probabilities = dict(zip(classes, row.round(PROBABILITY_DECIMALS).tolist(), strict=True))
             confidence = max(probabilities.values())
             doubt = DOUBTFUL if confidence < min_confidence else None

@@ -11,14 +11,15 @@ from bench.methods.base import Context, Method, Model, Params
 from bench.methods.pretrained import backbones_of
 from bench.models.description import MODEL_FORMAT, Calibration, Description
 from bench.models.predictor import Predictor, describe_and_score
+from bench.models.progress import Steps, showing_epochs
 from bench.models.reference_set import ReferenceSet, describe_images
 from bench.results.metrics import METRICS
 from bench.results.performance import youden_threshold
 from bench.results.rows import rows_of
 from bench.results.schema import Result
 from bench.results.temperature import fit_temperature, softened
-from bench.runner.events import Emit
 from bench.runner.job import Job
+from bench.runner.progress import ProgressDisplay
 from bench.runner.provenance import provenance
 from bench.tuning.scoring import inner_splits
 
@@ -27,43 +28,23 @@ FAMILIAR_SHARE = 0.98
 
 
 def calibration_splits(job: Job, method: Method, data: Labelled, fold: int) -> list[Split]:
-    """Returns the splits whose held-out images calibrate the model."""
+    """Returns the splits whose held-out images calibrate a model that is trained on `data`."""
     return inner_splits(method, data, job.inner_seed(fold))
 
 
-def work_in_folds(job: Job) -> int:
-    """Returns about how many folds of a run cost as much as `train_predictor` does on all the job's images."""
-    with imported(job.info.code):
-        method = create_method(job.info)
-    if job.space.trials and not _builds_on_trials(method):  # beside the trials, a few more fits hardly count
-        return 1
-    splits = calibration_splits(job, method, job.data, ALL_IMAGES)
-    return 1 + round(sum(len(train) for train, _ in splits) / len(job.data))
-
-
-def train_predictor(
-    job: Job, result: Result, train: Labelled, fold: int, device: str, scratch: Path, step: Step
-) -> Predictor:
-    """Tunes and fits the job's method on `train`, and returns it calibrated.
+def train_predictor(job: Job, result: Result, train: Labelled, fold: int, device: str, scratch: Path) -> Predictor:
+    """Tunes and fits the job's method on `train`, and returns it calibrated. It shows its progress.
 
     `result` is the run that cross-validated the method. `fold` only seeds the work and names it.
     """
     with job.running(fold, device, scratch) as (method, context):
         splits = calibration_splits(job, method, train, fold)
-        with step(f"Training on {len(train):,} images") as emit:
-            fitted = job.fit(method, train, fold, context, emit)
+        steps = Steps(1 + len(splits))
+        work = "tuning and training" if job.space.trials else "training"
+        with steps.step(f"{work} on all {len(train):,} images"), ProgressDisplay([fold], job.spec) as display:
+            fitted = job.fit(method, train, fold, context, display)
             known = _reference_set(fitted.model, train, embeds=method.embeds)
-        # A final model that builds on its trials is like no plain fit, so its stand-ins are tuned as it was.
-        stand_in = job if _builds_on_trials(method) else replace(job, space=Space(dict(fitted.params)))
-        held_out = []
-        for number, split in enumerate(splits, 1):
-            part, scored = (train.take(indices) for indices in split)
-            own = replace(context, scratch=scratch / f"calibration-{number}")
-            (scratch / f"calibration-{number}").mkdir(exist_ok=True)
-            with step(f"Calibrating, with {len(scored):,} images held out ({number} of {len(splits)})") as emit:
-                model = stand_in.fit(method, part, fold, own, emit).model
-                held_out.append(_HeldOut.of(model, part, scored, embeds=method.embeds))
-        calibration = _calibration(held_out)
+        calibration = _calibrate(method, fitted.params, train, splits, context, steps)
     description = Description.model_validate(
         {
             "format": MODEL_FORMAT,
@@ -87,16 +68,23 @@ def _reference_set(model: Model, data: Labelled, *, embeds: bool) -> ReferenceSe
     return ReferenceSet(data.images.keys, data.labels, describe_images(data.images, embeddings))
 
 
-def _calibrate(method: Method, params: Params, data: Labelled, splits: list[Split], context: Context) -> Calibration:
-    """Fits the method on each split, and finds the temperatures and distance limits from the held-out images."""
+def _calibrate(
+    method: Method, params: Params, data: Labelled, splits: list[Split], context: Context, steps: Steps
+) -> Calibration:
+    """Finds the temperature and the distance limits from held-out images.
+
+    The final model has seen every image, so a model with its parameters is fitted to each split in its place. A
+    network's trial cannot serve for that: it is trained briefly, and is less confident than the final model.
+    """
     embeds = method.embeds
     labels, logits, nearness, distances = [], [], [], []
     for split in splits:
         train, held_out = (data.take(part) for part in split)
-        # Watching the same images as its trial did, a network is found in the cache.
-        model = method.fit(train, params, replace(context, watch=held_out.images))
-        known = _reference_set(model, train, embeds=embeds)
-        descriptors, scored = describe_and_score(model, held_out.images, embeds=embeds)
+        title = f"calibrating, by a fit to {len(train):,} images that is tested on the other {len(held_out):,}"
+        with steps.step(title), showing_epochs() as report:
+            model = method.fit(train, params, replace(context, report=report))
+            known = _reference_set(model, train, embeds=embeds)
+            descriptors, scored = describe_and_score(model, held_out.images, embeds=embeds)
         labels.append(held_out.labels)
         logits.append(scored)
         distances.append(known.distances(descriptors))

@@ -50,7 +50,7 @@ def answers_of_fold(result, fold):
     job = job_of(result.spec.method)
     train, test = (job.data.take(part) for part in job.splits[fold])
     with tempfile.TemporaryDirectory() as scratch:
-        predictor = train_predictor(job, result, train, fold, DEVICE, Path(scratch), lambda event: None)
+        predictor = train_predictor(job, result, train, fold, DEVICE, Path(scratch))
     strangers = {
         "noise": [Entry("", functools.partial(noise, STRANGERS * fold + n), None) for n in range(STRANGERS)],
         "phantoms": list_inputs(["phantoms"], WORKSPACE.cache)[fold % 5 :: 5],

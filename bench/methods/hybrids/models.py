@@ -3,12 +3,9 @@
 from typing import Any
 
 import numpy as np
-import torch
 
 from bench.data.images import Images
-from bench.engine.backbones.activation_maps import StageMaps, stage_maps
 from bench.engine.tensorfile import Tensors
-from bench.engine.views import resized
 from bench.methods.base import State
 from bench.methods.hybrids.distances import vote
 from bench.methods.hybrids.features import FeatureTable
@@ -27,11 +24,6 @@ class _HybridModel(BackboneModel):
     def backbone_weights(self) -> list[tuple[str, Tensors]]:
         extractor = self.table.extractor
         return [(extractor.backbone.name, extractor.backbone.load(extractor.runtime).model.state_dict())]
-
-    def stage_maps(self, pixels: torch.Tensor, direction: np.ndarray) -> list[StageMaps]:
-        extractor = self.table.extractor
-        loaded, sized = extractor.backbone.load(extractor.runtime), resized(pixels, extractor.backbone.image_size)
-        return [stage_maps(loaded, sized, torch.from_numpy(direction), by_its_head=False)]
 
 
 class NearestNeighbours(_HybridModel):

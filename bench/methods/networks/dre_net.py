@@ -11,7 +11,6 @@ from pydantic import Field
 from torch import nn
 
 from bench.data.images import Images, Labelled
-from bench.engine.backbones.activation_maps import StageMaps
 from bench.engine.runtime import Runtime
 from bench.engine.tensorfile import Tensors
 from bench.engine.training.loop import train as train_network
@@ -121,6 +120,3 @@ class _PcaKnnModel(BackboneModel):
 
     def backbone_weights(self) -> list[tuple[str, Tensors]]:
         return self.network.backbone_weights()
-
-    def stage_maps(self, pixels: torch.Tensor, direction: np.ndarray) -> list[StageMaps]:
-        return self.network.stage_maps(pixels, direction @ self.pca.components_)

@@ -12,12 +12,11 @@ from torch import Tensor, nn
 
 from bench.data.images import Images, Labelled
 from bench.engine.augmentation import Aug, fixed_views, training_views, within_crops
-from bench.engine.backbones.activation_maps import StageMaps, stage_maps
 from bench.engine.backbones.backbone import Backbone, freeze_early_layers
 from bench.engine.backbones.inference import for_inference
 from bench.engine.tensorfile import Tensors, prefixed
 from bench.engine.training.recipe import Recipe, StepOptions
-from bench.engine.views import FrozenViews, PixelViews, Views, infer, resized
+from bench.engine.views import FrozenViews, PixelViews, Views, infer
 from bench.methods.base import Context, State
 from bench.methods.pretrained import BackboneModel, Config
 
@@ -184,14 +183,6 @@ class Network(nn.Module, BackboneModel):
     def backbone_weights(self) -> list[tuple[str, Tensors]]:
         """Returns each backbone's timm name and state dict."""
         return [(branch.backbone.name, branch.trained_weights()) for branch in self.branches]
-
-    def stage_maps(self, pixels: Tensor, direction: np.ndarray) -> list[StageMaps]:
-        """Returns each backbone's activation maps for one image."""
-        parts = torch.from_numpy(direction).split([branch.loaded.width for branch in self.branches])
-        return [
-            stage_maps(branch.loaded, resized(pixels, branch.config.image_size), part, by_its_head=True)
-            for branch, part in zip(self.branches, parts, strict=True)
-        ]
 
     def _classified(self, features: Tensor) -> np.ndarray:
         with torch.no_grad():
