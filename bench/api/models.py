@@ -25,6 +25,7 @@ from bench.files import user_path, write_atomically
 from bench.methods.lookup import create_method
 from bench.methods.own.code import imported
 from bench.models.description import Description, read_description
+from bench.models.enrolment import with_class
 from bench.models.folder import model_files, read_model, stored_files, write_model
 from bench.models.predictor import Predictor
 from bench.models.training import calibration_splits, train_predictor
@@ -106,17 +107,17 @@ def enroll(
 ) -> Saved:
     """Saves a copy of `model` that also knows the class `label`, from the images in `inputs`, and returns it.
 
-    Nothing is trained: the new model classifies by the nearest class mean. Its folder is `out`, or else MODEL-LABEL.
-    The other arguments are those of `predict`.
+    It is tested on those images, each left out in turn, and is not saved if it misses most of them. The figures are in
+    `description.enrolment`. Its folder is `out`, or else MODEL-LABEL. The other arguments are those of `predict`.
     """
     if not (label := tidy(label)) or not label.isprintable():
         raise BenchError("--label needs a name, in printable characters.")
     source = user_path(model)
     folder = user_path(out or f"{source.resolve() if source.name in ('', '..') else source}-{as_file_name(label)}")
-    predictor, queries = open_model_and_images(source, inputs, skip_bad, device, trust_code)
+    predictor, queries = open_model_and_images(source, inputs, skip_bad, device, trust_code, to_enrol=True)
     _check_free(Workspace.from_environment(), folder)
     with contextlib.redirect_stdout(sys.stderr):
-        enrolled = predictor.enrolled(label, queries.images)
+        enrolled = with_class(predictor, label, queries.images)
     return _save(folder, enrolled, stored_files(source, predictor.description))
 
 

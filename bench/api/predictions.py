@@ -134,10 +134,12 @@ def open_model_and_images(
     trust_code: bool,
     label: str | None = None,
     patient: str | None = None,
+    *,
+    to_enrol: bool = False,
 ) -> tuple[Predictor, Queries]:
     """Loads a saved model, and returns it with the inputs decoded at its image size."""
     entries = list_inputs(inputs, Workspace.from_environment().cache, label, patient)
-    predictor = read_model(user_path(model), device=choose_devices(device)[0], trust_code=trust_code)
+    predictor = read_model(user_path(model), device=choose_devices(device)[0], trust_code=trust_code, to_enrol=to_enrol)
     queries = read_queries(entries, predictor.description.side, predictor.description.channels, skip_bad=skip_bad)
     for line in (*queries.notes, *(f"Left out: {problem}" for problem in queries.problems)):
         say(line)

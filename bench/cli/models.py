@@ -94,7 +94,7 @@ def enroll(
     device: o.Device = None,
     trust_code: TrustCode = False,
 ) -> None:
-    """Add a class from a few images, without training."""
+    """Add a class from about 20 images, and test that the model finds it."""
     from bench.cli.views import show_saved
 
     show_saved(bench.enroll(model, label, *inputs, out=out, skip_bad=skip_bad, device=device, trust_code=trust_code))

@@ -31,7 +31,7 @@ def card(description: Description, known: ReferenceSet) -> str:
         f"# {escape(spec.name)} on {escape(spec.data.name)}",
         f"**{NOT_FOR_DIAGNOSIS}** This is not a medical device. It names one of the classes below for any image, "
         "and has been tested on no images but those of its own dataset.",
-        decision_note(description),
+        escape(decision_note(description)),
         "## Data",
         data_note(spec.data),
         f"Their digest is `{spec.data.digest}`. {credit(spec.data)}",
@@ -57,10 +57,16 @@ def card(description: Description, known: ReferenceSet) -> str:
 
 
 def decision_note(description: Description) -> str:
-    """Returns the warning that a model with enrolled classes needs, or an empty string for any other."""
+    """Returns what is known of a model's enrolled classes, or an empty string if it has none."""
     if not description.enrolled:
         return ""
+    if not (measured := description.enrolment):
+        return (
+            "This model's classes were enrolled by an older version, which decides by distance to each class's mean "
+            "embedding and misses most images of a new class. Fit it and enrol them again."
+        )
+    found = " and ".join(f"{share} images of {name}" for name, share in measured.found.items())
     return (
-        "This model has enrolled classes, so it now decides by distance to each class's mean embedding. Its "
-        "cross-validated figures are those from before enrolment, and its calibration never met the new classes."
+        f"With each left out in turn, the model finds {found}. It now gets {measured.lost} images of the trained "
+        "classes wrong that it had right. Its cross-validated figures are those from before enrolment."
     )

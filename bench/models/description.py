@@ -1,9 +1,10 @@
 """`model.json`. docs/prediction.md describes it."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
+import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
 from bench.errors import BenchError, explain
 from bench.files import versioned_json
@@ -21,12 +22,36 @@ class Calibration(Document):
     images: PositiveInt
     """How many held-out predictions it rests on."""
     temperature: PositiveFloat
-    distance_temperature: PositiveFloat | None
-    """The temperature for deciding by class means. None for a method without embeddings."""
+    distance_temperature: PositiveFloat | None = None
+    """The temperature for deciding by class means, which only older models have."""
     limits: dict[Descriptor, float]
     """How far from its nearest known image a familiar one may be."""
     threshold: float | None = Field(default=None, exclude_if=lambda threshold: threshold is None)
     """With two classes, the second one's calibrated probability above which balanced accuracy is best."""
+
+
+class Share(Document):
+    """How many of some images a thing is true of."""
+
+    count: NonNegativeInt
+    images: PositiveInt
+
+    @classmethod
+    def of(cls, flags: np.ndarray) -> Self:
+        """Returns the share of these flags that are true."""
+        return cls(count=int(flags.sum()), images=len(flags))
+
+    def __str__(self) -> str:
+        return f"{self.count:,} of {self.images:,} ({self.count / self.images:.0%})"
+
+
+class Enrolment(Document):
+    """How well the enrolled classes are told, measured with each image left out in turn."""
+
+    found: dict[str, Share]
+    """For each enrolled class, its images that were found."""
+    lost: Share
+    """The trained classes' images that were predicted rightly, and now go to an enrolled class."""
 
 
 class Description(Document):
@@ -36,7 +61,9 @@ class Description(Document):
     classes: list[str]
     """The classes that it was trained on."""
     enrolled: list[str] = []  # noqa: RUF012 (pydantic copies it)
-    """The classes added since. With any, the model decides by distance."""
+    """The classes added since."""
+    enrolment: Enrolment | None = None
+    """An older model with enrolled classes has none, and decides by the nearest class mean."""
     spec: Spec
     """The spec of the run that cross-validated its method on its data."""
     metrics: Metrics
@@ -44,6 +71,8 @@ class Description(Document):
     """The 95% interval of that run's accuracy."""
     params: dict[str, Scalar]
     backbones: list[Annotated[str, Field(pattern=r"^[\w.-]+$")]]
+    keeps_layers: bool = False
+    """Whether it keeps features of its backbone's layers to enrol by. If not, it enrols by its embeddings."""
     side: int = Field(ge=1, le=2048)
     channels: Literal[1, 3]
     calibration: Calibration

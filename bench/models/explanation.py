@@ -24,17 +24,18 @@ _WHOLE = (0, 1, 1, 0)
 def explanation(picture: np.ndarray, answer: Answer, evidence: Evidence) -> bytes:
     """Returns a PNG of the image, of the evidence for its predicted class, and of the image without the strongest."""
     name = short(answer.predicted, 20)
-    figure = Figure(figsize=(10, 4.5), layout="constrained")
+    figure = Figure(figsize=(10, 5), layout="constrained")
     doubt = f" (unsure: {answer.unsure})" if answer.unsure else ""
-    figure.suptitle(f"Why the model answers {short(answer.predicted)}{doubt}", fontsize=12)
-    original, mapped, hidden = figure.subplots(1, 3)
+    figure.suptitle(f"Why the model answers “{short(answer.predicted)}”{doubt}", fontsize=12)
+    original, mapped, hidden = panels = figure.subplots(1, 3)
     _show(original, picture, f"The image\n{name}: {answer.confidence:.0%}")
 
     _show(mapped, picture.mean(axis=0, keepdims=True).astype(np.uint8), "The parts that the answer rests on")
     reach = max(np.abs(evidence.map).max(), _LEAST_RANGE)
     key = ScalarMappable(Normalize(-reach, reach), _COLOURS)
     mapped.imshow(evidence.map, cmap=key.cmap, norm=key.norm, extent=_WHOLE, interpolation="bilinear")
-    bar = figure.colorbar(key, ax=mapped, location="bottom", label=f"Fall in the log-odds of {name} when hidden")
+    bar = figure.colorbar(key, ax=panels, location="bottom", shrink=0.4)
+    bar.set_label(f"How far the log-odds of {name} fall when a part is hidden")
     bar.set_ticks(
         [-reach, 0, reach], labels=[f"−{reach:.1f}\nspeaks against", "0\nno effect", f"{reach:.1f}\nspeaks for"]
     )

@@ -1,6 +1,6 @@
 """A fitted model, with what makes its answers fit for use."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,12 +10,14 @@ from bench.methods.base import Model
 from bench.methods.own.code import OwnCode, imported
 from bench.models import MIN_CONFIDENCE
 from bench.models.description import Description
+from bench.models.detector import Detector, Examples
+from bench.models.layers import Layers
 from bench.models.reference_set import Descriptors, ReferenceSet, describe_images
 from bench.results.metrics import PROBABILITY_DECIMALS
 from bench.results.temperature import logits_of, softened
 
 UNFAMILIAR, DOUBTFUL = "unlike the training images", "low confidence"
-_BATCH_SIZE = 256
+BATCH_SIZE = 256
 
 
 @dataclass(frozen=True)
@@ -51,47 +53,37 @@ class Predictor:
     known: ReferenceSet
     code: OwnCode | None = None
     """The code of a user's method, which may import its modules as it predicts."""
+    examples: Examples | None = None
+    """What enrolment learns from. Like `layers`, it is loaded only for a model that has or gets enrolled classes."""
+    layers: Layers | None = None
+    """What gave the examples' features, unless those are the model's embeddings."""
+    detector: Detector | None = None
 
     def answers(self, images: Images, min_confidence: float = MIN_CONFIDENCE) -> list[Answer]:
         """Returns an answer for each image. It is unsure below `min_confidence`, or if the image is unfamiliar."""
         if not 0 <= min_confidence <= 1:
             raise BenchError("--min-confidence takes a number from 0 to 1, such as 0.8.")
         with imported(self.code):
-            return [answer for part in images.batches(_BATCH_SIZE) for answer in self._answers(part, min_confidence)]
+            return [answer for part in images.batches(BATCH_SIZE) for answer in self._answers(part, min_confidence)]
 
     def logits(self, images: Images) -> np.ndarray:
         """Returns the calibrated logits, whose softmax gives the probabilities of `answers`."""
         with imported(self.code):
             return self._describe_and_score(images)[1]
 
-    def enrolled(self, label: str, images: Images) -> "Predictor":
-        """Returns a predictor that has these images as a new class, or as more of a class enrolled before."""
-        description = self.description
-        if "embedding" not in self.known.descriptors:
-            raise BenchError(f"Enrolling needs embeddings, and {description.spec.method} has none.")
-        twin = next((name for name in description.all_classes if name.casefold() == label.casefold()), None)
-        if twin and (twin != label or twin in description.classes):
-            raise BenchError(f"The model already has the class {twin!r}. Give another --label, or `bench fit` again.")
-        if not twin:
-            description = description.model_copy(update={"enrolled": [*description.enrolled, label]})
-        classes, label_of = description.all_classes, dict(zip(self.known.keys, self.known.labels, strict=True))
-        number = classes.index(label)
-        if others := sorted({classes[label_of[key]] for key in images.keys if label_of.get(key, number) != number}):
-            raise BenchError(f"The model knows some of these images as {', '.join(others)}. Leave those out.")
-        known, fresh = self.known, {key: at for at, key in enumerate(images.keys) if key not in label_of}
-        for part in images.take([fresh[key] for key in sorted(fresh)]).batches(_BATCH_SIZE):
-            with imported(self.code):
-                embeddings = self.model.embed(part)
-            known = known.joined(ReferenceSet(part.keys, np.full(len(part), number), describe_images(part, embeddings)))
-        return replace(self, description=description, known=known)
+    def detector_features(self, images: Images, descriptors: Descriptors) -> np.ndarray:
+        """Returns the features by which enrolled classes are found."""
+        return self.layers.features(images) if self.layers else descriptors["embedding"]
 
     def _describe_and_score(self, images: Images) -> tuple[Descriptors, np.ndarray]:
         classes, calibration = self.description.all_classes, self.description.calibration
         descriptors, logits = describe_and_score(self.model, images, embeds="embedding" in self.known.descriptors)
-        if self.description.enrolled and calibration.distance_temperature:
-            nearness = self.known.nearness(descriptors["embedding"], len(classes))
-            return descriptors, nearness / calibration.distance_temperature
-        return descriptors, logits / calibration.temperature
+        logits = logits / calibration.temperature
+        if self.detector:
+            logits = self.detector.logits(logits, self.detector_features(images, descriptors))
+        elif self.description.enrolled and calibration.distance_temperature:  # an older model
+            logits = self.known.nearness(descriptors["embedding"], len(classes)) / calibration.distance_temperature
+        return descriptors, logits
 
     def _answers(self, images: Images, min_confidence: float) -> list[Answer]:
         classes, calibration = self.description.all_classes, self.description.calibration

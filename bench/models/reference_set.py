@@ -1,4 +1,4 @@
-"""The descriptors that a model keeps of its images, to notice an unfamiliar image and to decide by class means."""
+"""The descriptors that a model keeps of its images, to notice an unfamiliar image."""
 
 from dataclasses import dataclass
 
@@ -56,14 +56,11 @@ class ReferenceSet:
             nearest[kind] = torch.cat([torch.cdist(part, known).amin(1) for part in parts]).numpy()
         return nearest
 
-    def class_means(self) -> np.ndarray:
-        """Returns the mean embedding of each class that has images, in the order of the labels."""
-        embeddings = self.descriptors["embedding"].astype(float)
-        return np.stack([embeddings[self.labels == label].mean(axis=0) for label in np.unique(self.labels)])
-
     def nearness(self, embeddings: np.ndarray, n_classes: int) -> np.ndarray:
-        """Returns logits by Sultan's rule (§3.4): minus the squared distance to each class's mean."""
-        apart = torch.cdist(torch.from_numpy(embeddings).double(), torch.from_numpy(self.class_means())).numpy() ** 2
+        """Returns minus the squared distance to each class's mean (Sultan, §3.4), by which older models enrolled."""
+        known = self.descriptors["embedding"].astype(float)
+        means = np.stack([known[self.labels == label].mean(axis=0) for label in np.unique(self.labels)])
+        apart = torch.cdist(torch.from_numpy(embeddings).double(), torch.from_numpy(means)).numpy() ** 2
         logits = np.tile(-2 * apart.max(axis=1, keepdims=True), n_classes)  # for a class without images
         logits[:, np.unique(self.labels)] = -apart
         return logits

@@ -10,7 +10,7 @@ from PIL import Image
 
 import bench
 from bench import BenchError
-from helpers import BRIEF_RUN, TINY_NETWORK, cli, dicom_bytes, small_phantom
+from helpers import BRIEF_RUN, cli, dicom_bytes, small_phantom
 
 
 def chances(report):
@@ -121,17 +121,3 @@ def test_enrolling_refuses_what_would_spoil_a_model(fitted, unseen, small):
         with pytest.raises(BenchError, match=cause):
             bench.enroll(model, label, images, out="new")
     assert not Path("new").exists()
-    with pytest.raises(BenchError, match="majority has none"):
-        bench.predict("model", unseen, explain="maps")
-
-
-def test_explain_draws_a_line_for_each_backbone(fitted, unseen, small):
-    inputs = [unseen / name / "100.png" for name in ("Finned", "Tapered")]
-    report = json.loads(cli("predict", fitted, *inputs, "--explain", "--json").stdout)
-    assert sorted(one["explanation"] for one in report["predictions"]) == sorted(map(str, Path().glob("expl*/*.png")))
-    single = Image.open(report["predictions"][1]["explanation"])
-    pair = bench.fit("dre_net_pca_knn", data=small, set=TINY_NETWORK | {"epochs": 1}, **BRIEF_RUN).folder
-    assert (
-        Image.open(bench.predict(pair, inputs[0], explain="maps").predictions[0].explanation).height
-        > 1.7 * single.height
-    )

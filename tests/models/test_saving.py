@@ -143,3 +143,13 @@ def test_fit_takes_a_leaderboard_row_with_its_figures_and_never_other_data_unask
     other = bench.fit(row="test_resnet_lr", out="other", data="phantoms", track=False).description
     assert (other.spec.data.name, other.spec.space) == ("phantoms", result.spec.space)
     assert not np.isclose(other.metrics["log_loss"], result.metrics["log_loss"])
+
+
+def test_fit_gives_an_estimate_and_says_which_step_it_is_on(small, capsys):
+    bench.fit("resnet18", data=small, set=TINY_NETWORK, **BRIEF_RUN)
+    said = capsys.readouterr().err.partition("Fitting the model to save: ")[2].splitlines()
+    assert "roughly" in said[0] or "no estimate" in said[0]
+    assert said[1::2] == [
+        "Step 1 of 2: training on all 32 images.",
+        "Step 2 of 2: calibrating, by a fit to 24 images that is tested on the other 8.",
+    ]
