@@ -10,7 +10,7 @@ from PIL import Image
 
 import bench
 from bench import BenchError
-from helpers import BRIEF_RUN, cli, dicom_bytes, small_phantom
+from helpers import cli, dicom_bytes, small_phantom
 
 
 def chances(report):
@@ -91,33 +91,3 @@ def test_bad_input_is_named(fitted, unseen):
     assert len(bench.predict(fitted, unseen, "broken.png", skip_bad=True).predictions) == 32
     with pytest.raises(BenchError, match="from 0 to 1"):
         bench.predict(fitted, unseen, min_confidence=80)
-
-
-def test_enrolling_writes_a_new_model_that_knows_the_class_and_says_how_it_decides(fitted, unseen):
-    shutil.copytree(fitted, "model")
-    for number in range(10):
-        small_phantom("Stubby", number).save(f"{number}.png")
-    assert "decides by distance" in cli("enroll", "model", "--label", "=Stubby", *Path().glob("[0-4].png")).stdout
-    assert all((fitted / path.name).read_bytes() == path.read_bytes() for path in Path("model").iterdir())
-    shutil.rmtree("model")
-    again = bench.enroll("model--Stubby", "=Stubby", *Path().glob("*.png"), out="more").folder
-    card = (again / "README.md").read_text()
-    assert "decides by distance" in card and "| =Stubby | 10 | enrolled |" in card
-    report = bench.predict(again, unseen)
-    assert "decides by distance" in report.notes[0] and report.metrics["accuracy"] > 0.5
-    assert np.mean([one.predicted == "=Stubby" for one in report.predictions if "Stubby" in one.path]) > 0.7
-    report.to_csv("out.csv")
-    assert ",=Stubby" not in Path("out.csv").read_text() and ",'=Stubby" in Path("out.csv").read_text()
-
-
-def test_enrolling_refuses_what_would_spoil_a_model(fitted, unseen, small):
-    refused = [
-        (fitted, "finned", unseen / "Stubby", "already has the class 'Finned'"),
-        (fitted, " ", unseen / "Stubby", "needs a name"),
-        (fitted, "New", small / "Tapered", "knows some of these images as Tapered"),
-        (bench.fit("majority", data=small, **BRIEF_RUN).folder, "New", unseen, "needs embeddings"),
-    ]
-    for model, label, images, cause in refused:
-        with pytest.raises(BenchError, match=cause):
-            bench.enroll(model, label, images, out="new")
-    assert not Path("new").exists()

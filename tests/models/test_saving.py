@@ -150,6 +150,7 @@ def test_fit_gives_an_estimate_and_says_which_step_it_is_on(small, capsys):
     said = capsys.readouterr().err.partition("Fitting the model to save: ")[2].splitlines()
     assert "roughly" in said[0] or "no estimate" in said[0]
     assert said[1::2] == [
-        "Step 1 of 2: training on all 32 images.",
-        "Step 2 of 2: calibrating, by a fit to 24 images that is tested on the other 8.",
+        "Step 1 of 3: training on all 32 images.",
+        "Step 2 of 3: calibrating, by a fit to 24 images that is tested on the other 8.",
+        "Step 3 of 3: keeping the features that `bench enroll` needs.",
     ]

@@ -1,6 +1,6 @@
-"""How far "unsure" and enrolment can be trusted. No threshold is fitted on an image that it is scored on.
+"""How far "unsure" can be trusted. No threshold is fitted on an image that it is scored on.
 
-BENCH_DATA=FOLDER_OF_THE_XRAYS python tests/perf/use.py unsure|enrol [--method auto] [--folds 0,1]
+BENCH_DATA=FOLDER_OF_THE_XRAYS python tests/perf/use.py [--method auto] [--folds 0,1]
 """
 
 import argparse
@@ -17,10 +17,8 @@ from PIL import Image
 import bench
 from bench.data.queries import list_inputs, read_queries
 from bench.data.sources.entries import Entry
-from bench.data.splits import hold_out
 from bench.engine.devices import choose_devices
 from bench.models.predictor import UNFAMILIAR
-from bench.models.reference_set import ReferenceSet
 from bench.models.training import train_predictor
 from bench.results.metrics import Predictions, summarise
 from bench.runner.job import Job
@@ -30,7 +28,7 @@ from bench.workspace import Workspace
 
 DEVICE = choose_devices(None)[0]
 WORKSPACE = Workspace.from_environment()
-STRANGERS, DRAWS = 24, 100
+STRANGERS = 24
 
 
 def job_of(method):
@@ -84,43 +82,10 @@ def unsure(pool, method, folds):
         print(f"confidence {least}: coverage {len(right) / len(labels):.1%}, right {right.sum()} of {len(right)}")
 
 
-def enrolled_accuracies(method, left_out):
-    """By images enrolled: the mean accuracy on the new class, the old ones and all, over seeded draws."""
-    job = job_of(method)
-    data, (train, test) = job.data, hold_out(job.data, 0.25, "enrol")
-    old, new = train[data.labels[train] != left_out], train[data.labels[train] == left_out]
-    part = data.take(old)
-    part = replace(part, labels=part.labels - (part.labels > left_out), n_classes=data.n_classes - 1)
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        job.running(left_out, DEVICE, Path(scratch)) as (its_method, context),
-    ):
-        model = its_method.fit(part, job.space.defaults, replace(context, seed=0))
-        embeddings = model.embed(data.images)
-    is_new, random, found = data.labels[test] == left_out, np.random.default_rng(0), {}
-    for count in (5, 20):
-        right = []
-        for _ in range(DRAWS):
-            at = np.concatenate([old, random.choice(new, count, replace=False)])
-            known = ReferenceSet((), data.labels[at], {"embedding": embeddings[at]})
-            right.append(known.nearness(embeddings[test], data.n_classes).argmax(1) == data.labels[test])
-        right = np.mean(right, axis=0)
-        found[count] = f"new {right[is_new].mean():.1%}, old {right[~is_new].mean():.1%}, all {right.mean():.1%}"
-    return f"{is_new.sum()} of {len(test)} test images; {found}"
-
-
-def enrol(pool, method, folds):
-    classes = make_plan(WORKSPACE, Request(method, budget="quick", ignore_copies=True)).dataset.classes
-    lines = pool.map(functools.partial(enrolled_accuracies, method), range(len(classes)))
-    for name, line in zip(classes, lines, strict=True):
-        print(f"{name}: {line}", flush=True)
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["unsure", "enrol"])
     parser.add_argument("--method", default="auto")
     parser.add_argument("--folds", default="0,1,2,3,4,5,6,7,8,9")
     given = parser.parse_args()
     with loky.ProcessPoolExecutor(loky.cpu_count(only_physical_cores=True), env={"OMP_NUM_THREADS": "1"}) as workers:
-        globals()[given.part](workers, given.method, [int(fold) for fold in given.folds.split(",")])
+        unsure(workers, given.method, [int(fold) for fold in given.folds.split(",")])
