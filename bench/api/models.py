@@ -117,7 +117,7 @@ def enroll(
     predictor, queries = open_model_and_images(source, inputs, skip_bad, device, trust_code, to_enrol=True)
     _check_free(Workspace.from_environment(), folder)
     with contextlib.redirect_stdout(sys.stderr):
-        enrolled = with_class(predictor, label, queries.images)
+        enrolled = with_class(predictor, label, queries)
     return _save(folder, enrolled, stored_files(source, predictor.description))
 
 

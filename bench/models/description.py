@@ -10,8 +10,8 @@ from bench.errors import BenchError, explain
 from bench.files import versioned_json
 from bench.results.schema import Document, Metrics, Provenance, Scalar, Spec
 
-MODEL_FORMAT = 2
-"""The newest format. It differs from format 1 in its threshold, and in a spec of result format 2."""
+MODEL_FORMAT = 3
+"""The newest format. Format 2 added the threshold and a spec of result format 2, and format 3 what enrolment needs."""
 DESCRIPTION = "model.json"
 Descriptor = Literal["appearance", "embedding"]
 
@@ -57,7 +57,7 @@ class Enrolment(Document):
 class Description(Document):
     """The contents of `model.json`: all that is known of a model, apart from its tensors."""
 
-    format: Literal[1, 2]
+    format: Literal[1, 2, 3]
     classes: list[str]
     """The classes that it was trained on."""
     enrolled: list[str] = []  # noqa: RUF012 (pydantic copies it)

@@ -1,13 +1,14 @@
 """A small head that finds enrolled classes, and leaves all other images to the model that it was added to.
 
-It is a ridge regression onto the classes, whose leave-one-out predictions have a closed form (Rifkin and Lippert
-2007). Those set its thresholds, and measure it.
+It is a ridge regression onto the classes, whose leave-one-out predictions have a closed form. Those set its
+thresholds, and measure it.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from bench.data.groups import sets_of
 from bench.models.description import Enrolment, Share
 from bench.results.temperature import fit_temperature
 
@@ -30,15 +31,17 @@ class Examples:
 
     features: np.ndarray
     labels: np.ndarray
+    groups: np.ndarray
+    """One patient's images, or copies of one image, share a number. They are left out together."""
     held_out: np.ndarray
     """Whether the network that gave the features never trained on the image. Only such an image can test anything."""
     right: np.ndarray
     """Whether it was predicted rightly when it was held out, so that taking it for a new class would be a loss."""
 
-    def with_class(self, features: np.ndarray, label: int) -> "Examples":
+    def with_class(self, features: np.ndarray, label: int, groups: np.ndarray) -> "Examples":
         """Returns these examples, followed by new images of one class."""
         yes = np.ones(len(features), bool)
-        new = Examples(features, np.full(len(features), label), yes, yes)
+        new = Examples(features, np.full(len(features), label), self.groups.max() + 1 + groups, yes, yes)
         return Examples(**{name: np.concatenate([old, vars(new)[name]]) for name, old in vars(self).items()})
 
 
@@ -80,7 +83,7 @@ def fit_detector(examples: Examples, n_trained: int, enrolled: list[str]) -> tup
 
 
 def _ridge(examples: Examples, n_classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Returns the weights and biases, and each example's scores by the regression that leaves it out."""
+    """Returns the weights and biases, and each example's scores by the regression that leaves out its group."""
     features = examples.features.astype(float)
     mean, deviation = features.mean(axis=0), features.std(axis=0)
     scale = np.where(deviation > 0, deviation, 1) * np.sqrt(features.shape[1])
@@ -91,7 +94,10 @@ def _ridge(examples: Examples, n_classes: int) -> tuple[np.ndarray, np.ndarray, 
     inverse = np.linalg.inv(rows @ rows.T + 1 + _RIDGE * np.eye(len(rows)))  # adding 1 gives it a bias
     duals = inverse @ targets
     weights = rows.T @ duals / scale[:, None]
-    return weights, duals.sum(axis=0) - mean @ weights, targets - duals / np.diag(inverse)[:, None]
+    residuals = duals / np.diag(inverse)[:, None]
+    for group in sets_of(examples.groups):
+        residuals[group] = np.linalg.solve(inverse[np.ix_(group, group)], duals[group])
+    return weights, duals.sum(axis=0) - mean @ weights, targets - residuals
 
 
 def _leads(scores: np.ndarray, n_trained: int) -> np.ndarray:

@@ -126,4 +126,5 @@ def _examples(layers: Layers, data: Labelled, tests: list[_Test]) -> Examples:
         held_out[test.held_out] = True
         right[test.held_out] = test.logits.argmax(axis=1) == data.labels[test.held_out]
     kept = choose_examples(len(data))
-    return Examples(layers.features(data.images.take(kept)), data.labels[kept], held_out[kept], right[kept])
+    part = data.take(kept)
+    return Examples(layers.features(part.images), part.labels, part.groups, held_out[kept], right[kept])

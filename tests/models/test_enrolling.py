@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from sklearn.kernel_ridge import KernelRidge
 
 import bench
@@ -31,17 +32,19 @@ def write_inverted(folder, numbers):
 def clusters(random, sizes, apart, width=40):
     labels = np.repeat(np.arange(len(sizes)), sizes)
     yes = np.ones(len(labels), bool)
-    return Examples(random.normal(size=(len(labels), width)) + apart * np.eye(width)[labels], labels, yes, yes)
+    features = random.normal(size=(len(labels), width)) + apart * np.eye(width)[labels]
+    return Examples(features, labels, np.arange(len(labels)), yes, yes)
 
 
-def test_left_out_scores_are_those_of_refitting_without_the_example():
-    examples = clusters(np.random.default_rng(0), [8, 8, 8], apart=2)
+def test_left_out_scores_are_those_of_refitting_without_the_group():
+    examples = replace(clusters(np.random.default_rng(0), [8, 8, 8], apart=2), groups=np.arange(24).clip(max=21))
     features, targets = examples.features, np.eye(3)[examples.labels]
     rows = (features - features.mean(axis=0)) / features.std(axis=0) / np.sqrt(features.shape[1])
     ridge = KernelRidge(alpha=0.1, kernel="poly", degree=1, gamma=1, coef0=1)
     weights, biases, left_out = _ridge(examples, 3)
     np.testing.assert_allclose(features @ weights + biases, ridge.fit(rows, targets).predict(rows), atol=1e-8)
     np.testing.assert_allclose(left_out[:1], ridge.fit(rows[1:], targets[1:]).predict(rows[:1]), atol=1e-8)
+    np.testing.assert_allclose(left_out[21:], ridge.fit(rows[:21], targets[:21]).predict(rows[21:]), atol=1e-8)
 
 
 @pytest.mark.parametrize("enrolled", [["a"], ["a", "b"]])
@@ -121,3 +124,16 @@ def test_enrolling_refuses_what_would_spoil_a_model(fitted, unseen, small):
         with pytest.raises(BenchError, match=cause):
             bench.enroll(model, label, images, out="new")
     assert not Path("new").exists()
+
+
+def test_copies_and_one_patients_images_cannot_vouch_for_each_other(fitted, unseen):
+    Path("copies").mkdir()
+    for angle in range(6):
+        small_phantom("Stubby", 100).rotate(angle, Image.Resampling.BICUBIC).save(f"copies/{angle}.png")
+    with pytest.raises(BenchError, match="at least 3 different images, not 1"):
+        bench.enroll(fitted, "New", "copies", out="new")
+
+    lines = [f"unseen/Stubby/{number}.png,P{number % 2}" for number in range(100, 108)]
+    Path("table.csv").write_text("\n".join(["path,patient", *lines]))
+    with pytest.raises(BenchError, match="at least 3 different images, not 2"):
+        bench.enroll(fitted, "New", "table.csv", out="new")

@@ -67,7 +67,7 @@ def test_a_model_names_no_file_or_folder_and_its_card_gives_its_figures(fitted, 
     stored = b"".join(path.read_bytes() for path in fitted.iterdir() if "backbone" not in path.name)
     assert not any(str(word).encode() in stored for word in (small, small.name, fitted.parent, "0.png"))
     description, card = read_description(fitted), (fitted / "README.md").read_text()
-    assert description.format == 2
+    assert description.format == 3
     assert f"| accuracy | {100 * description.metrics['accuracy']:.1f}% (95% interval" in card
     assert "For research, not diagnosis" in card and "| Finned | 16 | trained |" in card
 
@@ -78,7 +78,7 @@ def test_a_model_names_no_file_or_folder_and_its_card_gives_its_figures(fitted, 
         (lambda model: (model / "backbone-0.safetensors").write_bytes(b"x"), "backbone-0.safetensors is damaged"),
         (lambda model: (model / "state.skops").unlink(), "state.skops is missing"),
         (lambda model: (model / "model.json").write_text("{"), "model.json is damaged"),
-        (lambda model: (model / "model.json").write_text('{"format": 3}'), "newer implant-bench"),
+        (lambda model: (model / "model.json").write_text('{"format": 4}'), "newer implant-bench"),
         (lambda model: (model / "model.json").unlink(), "is not a model"),
     ],
 )

@@ -45,7 +45,8 @@ def figures(data, train, examples, features, logits, count):
     for _ in range(DRAWS):
         drawn = random.choice(np.flatnonzero(is_new), count, replace=False)
         tested = is_apart & ~np.isin(others.groups, others.groups[drawn])
-        detector, measured = fit_detector(examples.with_class(features[drawn], new), new, ["new"])
+        enrolled = examples.with_class(features[drawn], new, others.groups[drawn])
+        detector, measured = fit_detector(enrolled, new, ["new"])
         before, after = (one.argmax(1) == others.labels for one in (logits, detector.logits(logits, features)))
         old, claimed = tested & ~is_new, measured.found["new"].count / count
         lines.append(
