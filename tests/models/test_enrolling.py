@@ -10,6 +10,7 @@ from sklearn.kernel_ridge import KernelRidge
 import bench
 from bench import BenchError
 from bench.api.predictions import open_model_and_images
+from bench.hashing import digest_bytes
 from bench.models.detector import MOST_LOST, Examples, _ridge, fit_detector
 from helpers import BRIEF_RUN, TINY, TINY_AUTO, TINY_NETWORK, cli, small_phantom
 
@@ -106,8 +107,10 @@ def test_every_kind_of_model_enrols_by_the_features_that_it_was_saved_with(metho
 
     predictor, queries = open_model_and_images(saved.folder, [small / "Finned/0.png"], False, "cpu", True)
     assert bool(predictor.layers) == (".py:" not in method)
-    features = predictor.detector_features(queries.images, {"embedding": predictor.model.embed(queries.images)})
-    stored = predictor.examples.features[predictor.known.keys.index(queries.images.keys[0])]
+    # The id seeds an image's random views, and a training image's is its file's digest.
+    image = replace(queries.images, ids=(digest_bytes((small / "Finned/0.png").read_bytes()),))
+    features = predictor.detector_features(image, {"embedding": predictor.model.embed(image)})
+    stored = predictor.examples.features[predictor.known.keys.index(image.keys[0])]
     assert np.abs(features - stored).max() < 0.02 * np.abs(stored).max()
 
 

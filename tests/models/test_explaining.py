@@ -25,19 +25,19 @@ TRAINED = {"image_size": SIDE, "batch_size": 8, "precision": "fp32"}
 MODELS = {
     "linear head": ("resnet18_lsvm", FROZEN),
     "forest": ("resnet18_rf", FROZEN),
-    "neighbours": ("resnet18_knn", FROZEN),
-    "transformer": ("test_vit", TRAINED | {"weights": "none", "layers": "all", "epochs": 15, "lr": 0.001}),
+    "neighbours": ("resnet18_knn", FROZEN | {"n_neighbors": 5}),
+    "transformer": ("test_vit", TRAINED | {"weights": "none", "layers": "all", "epochs": 25, "lr": 0.0005}),
     "bare module": ("net.py:net", TRAINED | {"epochs": 15, "lr": 0.02}),
 }
 
 
 def write_phantom(path, number, corner=None):
-    """One phantom with its own grain. With a corner, a striped square is drawn there."""
+    """One phantom with its own grain. With a corner, a white square is drawn there."""
     grain = np.random.default_rng(number).integers(0, 5, (SIDE, SIDE), np.uint8)
     pixels = np.array(small_phantom("Tapered", 0).resize((SIDE, SIDE))) // 2 + grain
     if corner is not None:
         top, left = corner
-        pixels[top : top + MARK, left : left + MARK] = 255 * (np.arange(MARK) // 2 % 2)
+        pixels[top : top + MARK, left : left + MARK] = 255
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(pixels).save(path)
 
