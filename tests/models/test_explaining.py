@@ -12,7 +12,7 @@ from bench.api.predictions import open_model_and_images
 from bench.models.occlusion import find_evidence
 from helpers import BRIEF_RUN, cli, small_phantom
 
-SIDE, MARK = 64, 12
+SIDE, PATCH, MARK = 64, 16, 12
 MODULE = """
 from torch import nn
 
@@ -26,18 +26,18 @@ MODELS = {
     "linear head": ("resnet18_lsvm", FROZEN),
     "forest": ("resnet18_rf", FROZEN),
     "neighbours": ("resnet18_knn", FROZEN | {"n_neighbors": 5}),
-    "transformer": ("test_vit", TRAINED | {"weights": "none", "layers": "all", "epochs": 25, "lr": 0.0005}),
+    "transformer": ("test_vit", TRAINED | {"weights": "none", "layers": "all", "epochs": 15, "lr": 0.001}),
     "bare module": ("net.py:net", TRAINED | {"epochs": 15, "lr": 0.02}),
 }
 
 
 def write_phantom(path, number, corner=None):
-    """One phantom with its own grain. With a corner, a white square is drawn there."""
+    """One phantom with its own grain. With a corner, a striped square is drawn there."""
     grain = np.random.default_rng(number).integers(0, 5, (SIDE, SIDE), np.uint8)
     pixels = np.array(small_phantom("Tapered", 0).resize((SIDE, SIDE))) // 2 + grain
     if corner is not None:
         top, left = corner
-        pixels[top : top + MARK, left : left + MARK] = 255
+        pixels[top : top + MARK, left : left + MARK] = 255 * (np.arange(MARK) // 2 % 2)
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(pixels).save(path)
 
@@ -45,7 +45,8 @@ def write_phantom(path, number, corner=None):
 @pytest.fixture
 def marked():
     """Phantoms whose class is whether they bear the mark."""
-    for number, corner in enumerate(np.random.default_rng(0).integers(0, SIDE - MARK, (24, 2))):
+    # Each mark lies within one patch, or else a transformer could not learn it from so few images.
+    for number, corner in enumerate(2 + PATCH * np.random.default_rng(0).integers(0, SIDE // PATCH, (24, 2))):
         write_phantom(f"data/marked/{number}.png", number, corner)
         write_phantom(f"data/plain/{number}.png", 24 + number)
     return {"data": "data", "aug": "none", "ignore_copies": True, **BRIEF_RUN, "protocol": "holdout"}
@@ -56,7 +57,7 @@ def test_the_evidence_peaks_on_the_mark_and_hiding_it_changes_the_answer(kind, m
     Path("net.py").write_text(MODULE)
     method, values = MODELS[kind]
     bench.fit(method, set=values, **marked)
-    for number, corner in enumerate([(6, 44), (42, 10)], 100):
+    for number, corner in enumerate([(2, 34), (50, 18)], 100):
         write_phantom("new.png", number, corner)
         predictor, queries = open_model_and_images("model", ["new.png"], False, "cpu", True)
         assert predictor.answers(queries.images)[0].predicted == "marked"
