@@ -50,7 +50,7 @@ def predict(
     model: Model,
     inputs: Inputs,
     min_confidence: Annotated[float, Option(help="Below this, the answer is unsure.")] = MIN_CONFIDENCE,
-    explain: Annotated[bool, Option("--explain", help="Draw each image's activation maps.")] = False,
+    explain: Annotated[bool, Option("--explain", help="Draw which parts of each image decided.")] = False,
     maps: Annotated[str | None, Option(metavar="FOLDER", help="Draw them there, not in explanations.")] = None,
     csv: Annotated[str | None, Option(metavar="FILE", help="Also write the answers to this new file.")] = None,
     label: o.Label = None,
@@ -94,7 +94,7 @@ def enroll(
     device: o.Device = None,
     trust_code: TrustCode = False,
 ) -> None:
-    """Add a class from a few images, without training."""
+    """Add a class from about 20 images, and test that the model finds it."""
     from bench.cli.views import show_saved
 
     show_saved(bench.enroll(model, label, *inputs, out=out, skip_bad=skip_bad, device=device, trust_code=trust_code))

@@ -67,7 +67,7 @@ def test_a_model_names_no_file_or_folder_and_its_card_gives_its_figures(fitted, 
     stored = b"".join(path.read_bytes() for path in fitted.iterdir() if "backbone" not in path.name)
     assert not any(str(word).encode() in stored for word in (small, small.name, fitted.parent, "0.png"))
     description, card = read_description(fitted), (fitted / "README.md").read_text()
-    assert description.format == 2
+    assert description.format == 3
     assert f"| accuracy | {100 * description.metrics['accuracy']:.1f}% (95% interval" in card
     assert "For research, not diagnosis" in card and "| Finned | 16 | trained |" in card
 
@@ -78,7 +78,7 @@ def test_a_model_names_no_file_or_folder_and_its_card_gives_its_figures(fitted, 
         (lambda model: (model / "backbone-0.safetensors").write_bytes(b"x"), "backbone-0.safetensors is damaged"),
         (lambda model: (model / "state.skops").unlink(), "state.skops is missing"),
         (lambda model: (model / "model.json").write_text("{"), "model.json is damaged"),
-        (lambda model: (model / "model.json").write_text('{"format": 3}'), "newer implant-bench"),
+        (lambda model: (model / "model.json").write_text('{"format": 4}'), "newer implant-bench"),
         (lambda model: (model / "model.json").unlink(), "is not a model"),
     ],
 )
@@ -143,3 +143,14 @@ def test_fit_takes_a_leaderboard_row_with_its_figures_and_never_other_data_unask
     other = bench.fit(row="test_resnet_lr", out="other", data="phantoms", track=False).description
     assert (other.spec.data.name, other.spec.space) == ("phantoms", result.spec.space)
     assert not np.isclose(other.metrics["log_loss"], result.metrics["log_loss"])
+
+
+def test_fit_gives_an_estimate_and_says_which_step_it_is_on(small, capsys):
+    bench.fit("resnet18", data=small, set=TINY_NETWORK, **BRIEF_RUN)
+    said = capsys.readouterr().err.partition("Fitting the model to save: ")[2].splitlines()
+    assert "roughly" in said[0] or "no estimate" in said[0]
+    assert said[1::2] == [
+        "Step 1 of 3: training on all 32 images.",
+        "Step 2 of 3: calibrating, by a fit to 24 images that is tested on the other 8.",
+        "Step 3 of 3: keeping the features that `bench enroll` needs.",
+    ]
