@@ -13,6 +13,7 @@ import bench
 from bench.cli import models, rows
 from bench.cli import options as o
 from bench.cli.output import print_answer, print_json, print_table
+from bench.cli.quick_start import with_quick_start
 from bench.errors import BenchError, if_out_of_memory
 from bench.memory import keep_freed_memory
 
@@ -204,8 +205,8 @@ for command in (rows.report, rows.compare, rows.leaderboard, rows.errors, rows.e
     app.command()(command)
 app.command("import")(rows.import_results)
 app.command()(models.fit)
-app.command()(models.predict)
-app.command()(models.enroll)
+app.command()(with_quick_start(models.predict))
+app.command()(with_quick_start(models.enroll))
 
 
 def main() -> None:

@@ -20,6 +20,7 @@ _STYLE = {
     "text.parse_math": False,
     "font.size": 9,
     "axes.titlesize": 10,
+    "axes.titley": 1.0,  # or each title is placed by laying out all the ticks once more
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,

@@ -106,7 +106,7 @@ def share_with_interval(hits: np.ndarray, counts: np.ndarray) -> tuple[float, In
     return share, Interval(*np.clip([centre - reach, centre + reach], 0, 1).round(10).tolist())
 
 
-@functools.lru_cache(maxsize=2)
+@functools.lru_cache(maxsize=8)
 def _draw_counts(groups: int) -> np.ndarray:
     """Returns how often each group is drawn in each resample. NumPy has frozen this generator's stream."""
     random = np.random.RandomState(0)

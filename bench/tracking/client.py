@@ -3,8 +3,6 @@
 It uses one private function of MLflow's and two of its tables, so pyproject.toml bounds MLflow's version.
 """
 
-import contextlib
-import sqlite3
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +14,7 @@ from mlflow.store.db.utils import _initialize_tables
 from sqlalchemy import NullPool, create_engine
 
 from bench.files import write_atomically
-from bench.tracking.database import artifact_root, database, is_mlflow_database, sqlite_uri
+from bench.tracking.database import artifact_root, database, is_mlflow_database, sqlite_uri, transaction
 from bench.workspace import Workspace
 
 
@@ -61,7 +59,7 @@ def _empty_database(workspace: Workspace) -> bytes:
 def _follow_a_move(workspace: Workspace) -> None:
     """Points the artifacts' absolute URIs at the workspace's present folder. MLflow has no call that does so."""
     root = artifact_root(workspace)
-    with contextlib.closing(sqlite3.connect(database(workspace), timeout=60)) as connection, connection:
+    with transaction(workspace) as connection:
         roots = connection.execute("SELECT DISTINCT artifact_location FROM experiments").fetchall()
         for (old,) in roots:
             if old != root and old.endswith("/mlflow/artifacts"):

@@ -3,6 +3,7 @@
 import contextlib
 import sqlite3
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
 
@@ -15,9 +16,21 @@ def database(workspace: Workspace) -> Path:
     return workspace.folder / "mlflow" / "mlflow.db"
 
 
+def artifact_folder(workspace: Workspace) -> Path:
+    """Returns the folder for the runs' files."""
+    return database(workspace).with_name("artifacts")
+
+
 def artifact_root(workspace: Workspace) -> str:
     """Returns the URI of the folder for the runs' files."""
-    return database(workspace).with_name("artifacts").as_uri()
+    return artifact_folder(workspace).as_uri()
+
+
+@contextlib.contextmanager
+def transaction(workspace: Workspace) -> Iterator[sqlite3.Connection]:
+    """Yields a connection to the workspace's database. What the block writes is kept only if it ends without error."""
+    with contextlib.closing(sqlite3.connect(database(workspace), timeout=60)) as connection, connection:
+        yield connection
 
 
 def sqlite_uri(path: Path) -> str:

@@ -10,7 +10,8 @@ from bench.errors import BenchError
 from bench.results.schema import Result
 from bench.tracking.client import search_all
 from bench.tracking.database import is_mlflow_database
-from bench.tracking.mirror import FOLD_TAG, PARENT, stored_result
+from bench.tracking.layout import FOLD_TAG, PARENT
+from bench.tracking.mirror import stored_result
 
 _DATABASE_SERVERS = ("postgresql", "mysql", "mssql")
 

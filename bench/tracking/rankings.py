@@ -12,7 +12,7 @@ from bench.results.rows import ranking_metric, rows_of
 from bench.results.schema import Result
 from bench.tracking.client import connect, search_all
 from bench.tracking.experiments import RANKING_TAGS, experiments_of, ranking_page, save_ranking_view
-from bench.tracking.mirror import ID_TAG
+from bench.tracking.layout import ID_TAG
 from bench.workspace import Workspace
 
 

@@ -1,6 +1,7 @@
 """Tracking that never costs a result. MLflow is imported only when there is something to log."""
 
 import contextlib
+import functools
 import time
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ from bench.tracking.ledger import Ledger
 from bench.workspace import Workspace
 
 if TYPE_CHECKING:
+    from bench.tracking.bulk import BulkWriter
     from bench.tracking.contents import Value
     from bench.tracking.mirror import Mirror
 
@@ -28,6 +30,12 @@ def _open_mirror(workspace: Workspace, spec: Spec) -> "Mirror":
     from bench.tracking.mirror import Mirror
 
     return Mirror(workspace, spec)
+
+
+def _open_bulk_writer(workspace: Workspace) -> "BulkWriter":
+    from bench.tracking.bulk import BulkWriter
+
+    return BulkWriter(workspace)
 
 
 def log_results(workspace: Workspace, results: Iterable[Result], *, has_just_stopped: bool = False) -> None:
@@ -43,15 +51,16 @@ def log_results(workspace: Workspace, results: Iterable[Result], *, has_just_sto
     if len(unlogged) > 1:
         say(f"Logging {len(unlogged)} runs to MLflow.")
     try:
-        changed = set()
+        changed, bulk = set(), functools.cache(lambda: _open_bulk_writer(workspace))
         with prefetch(_figures, unlogged) as draw:
             for run_id in sorted(ledger.owed(), key=lambda run_id: run_id not in due):
                 if running_folds(workspace, run_id):  # its own command logs it, and if that dies it is still owed
                     continue
                 with workspace.lock(f"mlflow-{run_id}"):
                     if result := due.get(run_id) or Store(workspace).get(run_id):
-                        mirror = _open_mirror(workspace, result.spec)
-                        mirror.log_result(result, draw, has_just_stopped=has_just_stopped and run_id in due)
+                        if workspace.tracking_server or result.missing or not bulk().write_if_new(result, draw):
+                            mirror = _open_mirror(workspace, result.spec)
+                            mirror.log_result(result, draw, has_just_stopped=has_just_stopped and run_id in due)
                         ledger.settle(result)
                         changed.add(result.spec.data.key)
                     else:

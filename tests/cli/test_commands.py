@@ -110,3 +110,13 @@ def test_only_the_demo_turns_to_phantoms_and_it_says_so(monkeypatch, capsys):
     assert "goes on with generated phantoms" in capsys.readouterr().err
     assert (board.dataset, len(board.tables[0].rows), board.tables[0].rows[-1].name) == ("phantoms", 4, "majority+none")
     assert "Cannot download the X-rays" in cli("run", "--method", "majority", "--budget", "quick", status=2).stderr
+
+
+def test_predicting_with_a_linear_head_imports_neither_torchs_compiler_nor_scikit_learn(small):
+    model = bench.fit("test_resnet_lr", data=small, set=TINY, **BRIEF_RUN).folder
+    command = [sys.executable, "-X", "importtime", "-m", "bench", "predict", model, small / "Finned", "--json"]
+    finished = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in finished.stderr.splitlines()}
+    assert "timm.layers" in imported and not imported & {"torch._dynamo.eval_frame", "sklearn", "skops", "pandas"}
+    expected = bench.predict(model, small / "Finned").predictions
+    assert json.loads(finished.stdout)["predictions"] == [vars(one) for one in expected]

@@ -1,4 +1,5 @@
 import json
+import math
 import os
 import re
 import shutil
@@ -13,8 +14,10 @@ import requests
 import bench
 from bench.results.document import serialise
 from bench.runner import local
-from bench.tracking import tracker
-from bench.tracking.database import database, sqlite_uri
+from bench.tracking import contents, tracker
+from bench.tracking.bulk import BulkWriter
+from bench.tracking.database import artifact_folder, database, sqlite_uri, transaction
+from bench.tracking.mirror import Mirror
 from helpers import BENCH, ROOT, TINY_NETWORK, cli, free_port, here, made_up_result, mlflow_runs
 
 
@@ -40,7 +43,8 @@ def test_a_run_is_mirrored_with_live_curves_trials_and_its_document(small, monke
     assert float(child.data.params["lr"]) == result.folds[1].params["lr"]
     history = client.get_metric_history(child.info.run_id, "fit/resnet18/loss")
     assert {metric.step: metric.value for metric in history} == result.folds[1].curves["resnet18/loss"]
-    assert child.data.metrics["tuning/best_inner_accuracy"] == result.folds[1].best_trial.value
+    best = max(trial.value for trial in result.folds[1].trials if trial.state == "complete")
+    assert child.data.metrics[f"tuning/best_inner_{result.spec.inner_metric}"] == abs(best)
     assert not [name for name in child.data.metrics if name.endswith(("/lr", "/validation"))]
     table = json.loads(Path(client.download_artifacts(child.info.run_id, "trials.json")).read_text())
     chosen = dict(zip(table["columns"], table["data"][0], strict=True))
@@ -67,6 +71,34 @@ def test_a_moved_workspace_opens_whole_and_can_rebuild_its_results(workspace, mo
     uri = sqlite_uri(database(here()))
     start_afresh("empty")
     assert result in bench.import_results(uri, track=False).results
+
+
+def everything_logged():
+    """Every row and file of the workspace's runs, with a run's fold in place of its random id."""
+    root = artifact_folder(here())
+    with transaction(here()) as connection:
+        folds = dict(connection.execute("SELECT run_uuid, value FROM tags WHERE key = 'bench.fold'"))
+        tables = ("runs", "tags", "params", "metrics", "latest_metrics")
+        lines = [f"{table} {row}" for table in tables for row in connection.execute(f"SELECT * FROM {table}")]
+        lines += map(str, connection.execute("SELECT destination_id FROM inputs"))
+    lines += [f"{path} {path.read_text()}" for path in root.rglob("*.*")]
+    lines = [line.replace(root.as_uri(), "").replace(str(root), "") for line in lines]
+    return sorted(re.sub("|".join(folds), lambda found: folds[found[0]], line) for line in lines)
+
+
+def test_a_result_written_in_bulk_is_what_mlflows_client_would_write(monkeypatch):
+    result = made_up_result(folds=2, space={"C": {"default": 1.0, "low": 1.0, "high": 9.0}, "note": "long " * 2000})
+    monkeypatch.setattr(contents, "interval_values", lambda row: [("accuracy_low", 0, math.nan)])
+
+    def draw(result):
+        return {"figures.svg": "肩"}
+
+    assert BulkWriter(here()).write_if_new(result, draw)
+    assert not BulkWriter(here()).write_if_new(result, draw)
+    in_bulk = everything_logged()
+    monkeypatch.setenv("BENCH_HOME", "other")
+    Mirror(here(), result.spec).log_result(result, draw)
+    assert in_bulk == everything_logged()
 
 
 def test_what_was_deleted_in_mlflow_is_logged_again():

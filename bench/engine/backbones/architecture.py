@@ -1,12 +1,15 @@
 """A timm model without its classifier, with every one of its tensors taken from the weights that were asked for."""
 
+import contextlib
 import re
-from collections import Counter
+from collections import Counter, UserDict
 from collections.abc import Callable
 from typing import Any
 
 import timm
 import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from bench.engine.backbones.weight_files import load_weights
 from bench.engine.backbones.weights import BY_CONTENT, NONE, Weights
@@ -17,6 +20,25 @@ from bench.workspace import CacheFolders
 _Build = Callable[[Tensors | None], Any]
 """Makes the model, from a state dict or with random weights."""
 _MOST_PREFIXES = 8
+_RANDOM_FILLS = {nn.init.kaiming_uniform_, nn.init.normal_, nn.init.uniform_, Tensor.normal_, Tensor.uniform_}
+
+
+class _Uncopied(UserDict[str, Tensor]):
+    """A state dict whose tensors are not copied with timm's configuration, which it is passed in."""
+
+    def __deepcopy__(self, memo: Any) -> Tensors:
+        return dict(self)
+
+
+class _NoRandomWeights(TorchFunctionMode):
+    """Within it, new layers start at zero. Drawing weights only to replace them is most of the time of a build."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func not in _RANDOM_FILLS:
+            return func(*args, **kwargs)
+        with torch.no_grad():
+            return (args[0] if args else kwargs["tensor"]).zero_()
 
 
 def create_model(weights: Weights, image_size: int, options: dict[str, Any], cache: CacheFolders | None) -> Any:
@@ -29,10 +51,12 @@ def create_model(weights: Weights, image_size: int, options: dict[str, Any], cac
         options["drop_rate"] = 0.5  # as published; timm leaves it out
 
     def build(state: Tensors | None) -> Any:
-        loading = {"pretrained": True, "pretrained_cfg_overlay": {"state_dict": dict(state)}} if state else {}
-        with torch.random.fork_rng(devices=[]):
+        loading = {"pretrained": True, "pretrained_cfg_overlay": {"state_dict": _Uncopied(state)}} if state else {}
+        with torch.random.fork_rng(devices=[]), _NoRandomWeights() if state else contextlib.nullcontext():
             torch.default_generator.manual_seed(0)  # so that `none` is one set of weights, and can be cached
-            return timm.create_model(name, **options, **loading)
+            model = timm.create_model(name, **options, **loading)
+        model.pretrained_cfg.pop("state_dict", None)  # or the model would hold its weights twice
+        return model
 
     try:
         state = None if weights.identity == NONE else load_weights(weights, cache)

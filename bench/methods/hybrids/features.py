@@ -119,7 +119,7 @@ class FeatureTable(ABC):
 
     def state(self, *, with_training: bool) -> State:
         """Returns what a saved model needs of the table."""
-        state: State = {"labels": self.labels}
+        state: State = {"labels": torch.from_numpy(self.labels)}
         if with_training:
             state["training"] = self.training()
         if self.config.standardise:
@@ -137,7 +137,7 @@ class SavedTable(FeatureTable):
     """The table of a restored model, which has only what was saved."""
 
     def __init__(self, state: State, config: HybridConfig, context: Context) -> None:
-        super().__init__(config, context, state["labels"])
+        super().__init__(config, context, np.asarray(state["labels"]))
         self._state = state
         self._latest: tuple[tuple[str, ...], Tensor] = (), Tensor()
 

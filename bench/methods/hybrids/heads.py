@@ -9,6 +9,7 @@ from pydantic import Field
 
 from bench.methods.hybrids.distances import Metric
 from bench.methods.hybrids.features import HybridConfig
+from bench.methods.hybrids.linear import Linear, Softmax
 
 
 class Neighbours(HybridConfig, frozen=True):
@@ -47,8 +48,12 @@ class Head(HybridConfig, frozen=True):
         """Fits the classifier in place."""
         classifier.fit(features, labels)
 
+    def finished(self, classifier: Any) -> Any:
+        """Returns what predicts, once the classifier is fitted."""
+        return classifier
+
     def pack(self, classifier: Any) -> Any:
-        """Returns what is saved of a fitted classifier."""
+        """Returns what is saved of a finished classifier. A tensor is far quicker to load than any other object."""
         return classifier
 
     def unpack(self, saved: Any) -> Any:
@@ -59,7 +64,21 @@ class Head(HybridConfig, frozen=True):
         return self.model_dump(exclude={*HybridConfig.model_fields, *left_out})
 
 
-class _Logistic(Head, frozen=True):
+class _LinearHead(Head, frozen=True):
+    kind: ClassVar[type[Linear]] = Softmax
+
+    def finished(self, classifier: Any) -> Linear:
+        return self.kind.of(classifier)
+
+    def pack(self, classifier: Linear) -> torch.Tensor:
+        return torch.from_numpy(classifier.weights)
+
+    def unpack(self, saved: Any) -> Linear:
+        """A model of format 1 holds scikit-learn's own object."""
+        return self.kind(saved.numpy()) if isinstance(saved, torch.Tensor) else self.finished(saved)
+
+
+class _Logistic(_LinearHead, frozen=True):
     cost = 2e-7
     span = "centred"
     C: float
@@ -73,7 +92,8 @@ class _Logistic(Head, frozen=True):
         return LogisticRegression(solver="newton-cg", alpha=1 / self.C, **self._options("C"))
 
 
-class _LinearSvm(Head, frozen=True):
+class _LinearSvm(_LinearHead, frozen=True):
+    kind = Linear
     cost = 5e-7
     span = "plain"
     C: float
@@ -213,13 +233,13 @@ class _Xgboost(Head, frozen=True):
 
         return bool(xgboost.build_info()["USE_CUDA"])
 
-    def pack(self, classifier: Any) -> np.ndarray:
+    def pack(self, classifier: Any) -> torch.Tensor:
         """XGBoost's own format, the only one that its later versions promise to read."""
-        return np.frombuffer(classifier.get_booster().save_raw("ubj"), np.uint8)
+        return torch.frombuffer(classifier.get_booster().save_raw("ubj"), dtype=torch.uint8)
 
-    def unpack(self, saved: np.ndarray) -> Any:
+    def unpack(self, saved: np.ndarray | torch.Tensor) -> Any:
         classifier = self.build(0)
-        classifier.load_model(bytearray(saved))
+        classifier.load_model(bytearray(np.asarray(saved)))
         return classifier
 
 

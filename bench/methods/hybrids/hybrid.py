@@ -47,7 +47,7 @@ class Hybrid(PretrainedMethod[Head | Neighbours]):
             raise BenchError(
                 f"The head cannot be fitted to {len(labels)} rows ({reason}). Use more folds or images, or --trials 0."
             ) from error
-        return Classified(table, train.n_classes, head, classifier, reduced)
+        return Classified(table, train.n_classes, head, head.finished(classifier), reduced)
 
     def cache_features(self, images: Images, candidates: Iterable[Params], context: Context) -> None:
         """Computes the frozen features that fits with these parameters will read. Nothing is learned."""
@@ -60,7 +60,7 @@ class Hybrid(PretrainedMethod[Head | Neighbours]):
         table = SavedTable(state, head, context)
         if isinstance(head, Neighbours):
             return NearestNeighbours(table, n_classes, head)
-        reduced = span.Span(state["basis"], state["means"]) if "basis" in state else None
+        reduced = span.Span.restore(state) if "basis" in state else None
         return Classified(table, n_classes, head, head.unpack(state["classifier"]), reduced)
 
     def check(self, params: Params) -> None:

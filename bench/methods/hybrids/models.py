@@ -77,7 +77,7 @@ class Classified(_HybridModel):
     def state(self) -> State:
         """Returns the classifier, with the span and the training rows if it needs them."""
         state = self.table.state(with_training=bool(self.span)) | {"classifier": self.head.pack(self.classifier)}
-        return state | (vars(self.span) if self.span else {})
+        return state | (self.span.state() if self.span else {})
 
     def _features(self, images: Images) -> np.ndarray:
         table, reduced = self.table, self.span

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from bench.methods.base import State
+
 MAX_ROWS = 8000
 """Past this, the basis, whose cost is cubic in the rows, is dearer than the fits that it shortens."""
 
@@ -29,6 +31,16 @@ class Span:
     def project(self, products: np.ndarray) -> np.ndarray:
         """Returns the coordinates of other rows, from their inner products with the training rows."""
         return _centred(products, self.means) @ self.basis
+
+    def state(self) -> State:
+        """Returns what a saved model needs of it."""
+        return {name: torch.from_numpy(array) for name, array in vars(self).items() if array is not None}
+
+    @classmethod
+    def restore(cls, state: State) -> "Span":
+        """Returns the span whose `state` this includes."""
+        means = state.get("means")
+        return cls(np.asarray(state["basis"]), None if means is None else np.asarray(means))
 
 
 def span_of(products: np.ndarray, *, centred: bool) -> tuple[Span, np.ndarray]:
