@@ -14,12 +14,11 @@ from mlflow.utils.validation import _validate_batch_log_data
 from bench.results.document import serialise
 from bench.results.schema import Result, Spec
 from bench.tracking.client import connect
-from bench.tracking.database import artifact_folder, transaction
+from bench.tracking.database import RESULT_FILE, run_folder, transaction
 from bench.tracking.experiments import experiments_of
 from bench.tracking.layout import (
     ID_TAG,
     LOGGED_TAG,
-    RESULT_FILE,
     Draw,
     Entry,
     Heading,
@@ -71,7 +70,7 @@ class BulkWriter:
     def _write_run(self, connection: sqlite3.Connection, heading: Heading, period: Period, entries: list[Entry]) -> str:
         """Writes a finished run with its files, and returns its id."""
         run_id = uuid.uuid4().hex
-        folder = artifact_folder(self._workspace) / run_id / "artifacts"
+        folder = run_folder(self._workspace, run_id)
         connection.execute(_NEW_RUN, (run_id, heading.experiment, heading.name, folder.as_uri(), *period))
         for entry in (Entry(tags=heading.tags | {"mlflow.runName": heading.name}), *entries):
             metrics, params, tags = _validate_batch_log_data(*entry.batch(period.started))  # it shortens long texts

@@ -10,6 +10,9 @@ from urllib.parse import quote
 from bench.console import say
 from bench.workspace import Workspace
 
+RESULT_FILE = "result.json"
+"""The name of a result among its run's files."""
+
 
 def database(workspace: Workspace) -> Path:
     """Returns the path of the workspace's SQLite file. MLflow's other files lie beside it."""
@@ -19,6 +22,11 @@ def database(workspace: Workspace) -> Path:
 def artifact_folder(workspace: Workspace) -> Path:
     """Returns the folder for the runs' files."""
     return database(workspace).with_name("artifacts")
+
+
+def run_folder(workspace: Workspace, run_id: str) -> Path:
+    """Returns the folder for the files of the run with this id of MLflow's."""
+    return artifact_folder(workspace) / run_id / "artifacts"
 
 
 def artifact_root(workspace: Workspace) -> str:

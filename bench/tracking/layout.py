@@ -19,7 +19,6 @@ from bench.tracking.experiments import DESCRIPTION_TAG, SPLIT_TAG, runs_page
 ID_TAG, FOLD_TAG, LOGGED_TAG = "bench.id", "bench.fold", "bench.logged"
 PARENT = "all"
 """The parent's value of FOLD_TAG. A child's is its fold's number."""
-RESULT_FILE = "result.json"
 _TRIALS = "trials.json"
 _TABLES_TAG = {"mlflow.loggedArtifacts": json.dumps([{"path": _TRIALS, "type": "table"}])}
 Draw = Callable[[Result], dict[str, str]]
@@ -117,7 +116,8 @@ class Layout:
 
     def final_entry(self, result: Result, draw: Draw, *, with_description: bool = True) -> Entry:
         """Returns what the parent gains once the result is complete."""
-        (row,), files, tags = rows_of([result]), dict(draw(result)), {}
+        (row,), files = rows_of([result]), dict(draw(result))
+        tags: dict[str, str] = {}
         if any(fold.trials for fold in result.folds):
             files[_TRIALS] = contents.trials_table(result.folds, self.spec)
             tags |= _TABLES_TAG

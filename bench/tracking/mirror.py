@@ -13,13 +13,13 @@ from bench.results.schema import Fold, Result, Spec
 from bench.runner.locks import running_folds
 from bench.tracking.client import connect, search_all
 from bench.tracking.contents import Value
+from bench.tracking.database import RESULT_FILE
 from bench.tracking.experiments import DESCRIPTION_TAG, SPLIT_TAG, experiments_of
 from bench.tracking.layout import (
     FOLD_TAG,
     ID_TAG,
     LOGGED_TAG,
     PARENT,
-    RESULT_FILE,
     Draw,
     Entry,
     Layout,

@@ -41,7 +41,7 @@ def serving(workspace: Workspace, port: int) -> Iterator[tuple[str, subprocess.P
     command += [f"--backend-store-uri={sqlite_uri(database(workspace))}"]
     command += [f"--default-artifact-root={artifact_root(workspace)}"]
     command += [f"--host={_HOST}", f"--port={port}", "--workers=1"]
-    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "BENCH_HOME": str(workspace.folder)}
     log = database(workspace).with_name("server.log")
     with log.open("wb") as output:
         process = subprocess.Popen(command, cwd=log.parent, env=environment, stdout=output, stderr=output)

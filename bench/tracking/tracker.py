@@ -20,10 +20,12 @@ from bench.workspace import Workspace
 if TYPE_CHECKING:
     from bench.tracking.bulk import BulkWriter
     from bench.tracking.contents import Value
+    from bench.tracking.layout import Draw
     from bench.tracking.mirror import Mirror
 
 _FLUSH_SECONDS = 5.0
 _RETRY_SECONDS = 60.0
+_MOST_DRAWN_AT_ONCE = 10
 
 
 def _open_mirror(workspace: Workspace, spec: Spec) -> "Mirror":
@@ -52,7 +54,7 @@ def log_results(workspace: Workspace, results: Iterable[Result], *, has_just_sto
         say(f"Logging {len(unlogged)} runs to MLflow.")
     try:
         changed, bulk = set(), functools.cache(lambda: _open_bulk_writer(workspace))
-        with prefetch(_figures, unlogged) as draw:
+        with _drawing(workspace, unlogged) as draw:
             for run_id in sorted(ledger.owed(), key=lambda run_id: run_id not in due):
                 if running_folds(workspace, run_id):  # its own command logs it, and if that dies it is still owed
                     continue
@@ -160,12 +162,17 @@ class LiveTracker:
             self._failed, self._mirror = time.monotonic(), None
 
 
-def _figures(result: Result) -> dict[str, str]:
-    from bench.report.row_figure import row_figure, trials_figure
-    from bench.results.rows import rows_of
+def _drawing(workspace: Workspace, results: list[Result]) -> contextlib.AbstractContextManager["Draw"]:
+    """Returns what draws these results' figures. With many, the workspace's own server does, as each is opened."""
+    if len(results) > _MOST_DRAWN_AT_ONCE and not workspace.tracking_server:
+        return contextlib.nullcontext(lambda result: {})
+    return prefetch(_figures, results)
 
-    (row,) = rows_of([result])
-    return {"figures.svg": row_figure(row)} | ({"trials.svg": trials_figure(row)} if row.folds[0].trials else {})
+
+def _figures(result: Result) -> dict[str, str]:
+    from bench.tracking.figures import figures_of
+
+    return figures_of(result)
 
 
 def _reason(error: Exception) -> str:

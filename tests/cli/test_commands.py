@@ -13,7 +13,7 @@ import bench
 from bench.api import suites
 from bench.methods.registry import BUILT_IN
 from bench.results.command import command_for
-from helpers import TINY, as_options, cli, file_server, free_port
+from helpers import BRIEF_RUN, TINY, as_options, cli, file_server, free_port
 
 
 def test_methods_lists_the_registry_without_heavy_imports():

@@ -13,7 +13,6 @@ import statistics
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 import loky
@@ -23,7 +22,6 @@ from measure import Measured, measure
 from PIL import Image
 
 import bench
-from bench.results.store import Store
 from bench.workspace import Workspace
 
 HERE = Path(__file__).resolve().parent
@@ -109,30 +107,6 @@ def tuned(rounds):
     show("densenet201_lr", ours, plain)
 
 
-def commands(rounds):
-    sys.path.append(str(HERE.parent))
-    from helpers import made_up_result
-
-    starts = [[sys.executable, "-c", "import torch"], [*BENCH, "--help"], [*BENCH, "methods"]]
-    torch_import, *ours = in_turn(5 * rounds, *(lambda command=command: measure(command) for command in starts))
-    show("import torch", torch_import)
-    for command, measured in zip(starts[1:], ours, strict=True):
-        show(f"bench {command[-1]}", measured, torch_import)
-    with cold() as environment:
-        command = [*BENCH, "run", "--method", "majority"]
-        measure(command, env=environment)
-        show("repeating a finished run", *in_turn(rounds, lambda: measure(command, env=environment)))
-    with cold() as environment:
-        home = Path(environment["BENCH_HOME"])
-        for number in range(100):
-            Store(replace(Workspace.from_environment(), folder=home)).add(
-                made_up_result(
-                    f"m{number // 3}", 0.5 + number / 250, size=60, aug=("none", "random", "ria")[number % 3]
-                )
-            )
-        show("a leaderboard of 100 rows", measure([*BENCH, "leaderboard", "--out", home / "board"], env=environment))
-
-
 TWO_FOLDS = "--aug none --folds 0,1 --trials 0"
 FAST_PATHS = [
     (["winograd"], f"resnet18 --budget paper {TWO_FOLDS} --set epochs=1", NO_BF16),
@@ -201,7 +175,6 @@ if __name__ == "__main__":
             training_without_bf16,
             features,
             tuned,
-            commands,
             fast_paths,
             checking,
             ten_times,

@@ -121,7 +121,9 @@ def test_an_unreachable_server_costs_no_result_and_is_owed_only_its_own(small, m
     assert tracker.Ledger(here()).owed() == [result.id]
 
 
-def test_ui_serves_the_workspaces_runs_on_loopback(small):
+def test_ui_serves_the_workspaces_runs_on_loopback_and_draws_each_run_of_a_large_import_its_own_figure(small):
+    many = [made_up_result(folds=2, dataset=f"zebra{n}", classes=(f"class-{n}.", "other")) for n in range(11)]
+    bench.import_results(*many)
     result = bench.run("majority", data=small, protocol="cv2", track=False)
     port = free_port()
     process = subprocess.Popen([*BENCH, "ui", "--no-browser", "--port", str(port)], stderr=subprocess.PIPE, text=True)
@@ -137,6 +139,12 @@ def test_ui_serves_the_workspaces_runs_on_loopback(small):
         ]
         artifact = requests.get(f"{address}/get-artifact", {"run_uuid": parent, "path": "result.json"}, timeout=60)
         assert artifact.json()["id"] == result.id
+        for number in (0, 10):
+            run = {"run_uuid": mlflow_runs()[1][many[number].id, "all"].info.run_id}
+            listed = requests.get(f"{address}/ajax-api/2.0/mlflow/artifacts/list", run, timeout=60).json()
+            assert {"figures.svg", "trials.svg"} <= {file["path"] for file in listed["files"]}
+            figure = requests.get(f"{address}/get-artifact", run | {"path": "figures.svg"}, timeout=60)
+            assert f"class-{number}." in figure.text
         assert "machine_learning" in requests.get(address, timeout=60).text
         assert requests.get(address, headers={"Host": "elsewhere.example"}, timeout=60).status_code == 403
     finally:
@@ -154,18 +162,6 @@ def test_the_mlproject_runs(small, tmp_path):
     }
     subprocess.run(["mlflow", "run", "project", "--env-manager", "local", *parameters], env=environment, check=True)
     assert [result.spec.name for result in bench.status()] == ["majority+none"]
-
-
-def test_a_large_import_gives_each_run_its_own_figure():
-    results = [made_up_result(folds=2, classes=(f"class-{number}.", "other")) for number in range(16)]
-    Path("many").mkdir()
-    for result in results:
-        Path(f"many/{result.id}.json").write_text(serialise(result))
-    bench.import_results("many")
-    client, runs = mlflow_runs()
-    for result in results:
-        figure = client.download_artifacts(runs[result.id, "all"].info.run_id, "figures.svg")
-        assert result.classes[0] in Path(figure).read_text()
 
 
 def test_runs_have_names_ranks_intervals_and_their_true_times():
