@@ -4,6 +4,7 @@ import errno
 import signal
 import sys
 import threading
+from types import FrameType
 from typing import Annotated
 
 import typer
@@ -232,13 +233,29 @@ def main() -> None:
 
 def stop_tidily_on_signals() -> None:
     """Makes SIGTERM act as Ctrl-C does, and keeps either from being lost."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is as tidy as Ctrl-C
+    signal.signal(signal.SIGTERM, _interrupt)  # a scheduler's stop is as tidy as Ctrl-C
+    if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:  # as it is for a script's background job
+        signal.signal(signal.SIGINT, _interrupt)
     sys.unraisablehook = _repeat_a_lost_interrupt
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    """Raises KeyboardInterrupt, but waits for MLflow's import to end. Half imported, it could not close the run."""
+    while frame:
+        if frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__", "").partition(".")[0] == "mlflow":
+            _interrupt_soon()
+            return
+        frame = frame.f_back
+    raise KeyboardInterrupt
 
 
 def _repeat_a_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
     """Raises an interrupt again if it arrived inside a finaliser, where Python drops exceptions."""
     if isinstance(lost.exc_value, KeyboardInterrupt):
-        threading.Timer(0.05, signal.raise_signal, [signal.SIGTERM]).start()  # at once, it would be lost here
+        _interrupt_soon()  # at once, it would be lost here
     else:
         sys.__unraisablehook__(lost)
+
+
+def _interrupt_soon() -> None:
+    threading.Timer(0.05, signal.raise_signal, [signal.SIGTERM]).start()

@@ -13,6 +13,8 @@ from types import ModuleType
 from typing import Any
 
 _COMPILER = ("torch._dynamo", "torch._dynamo.utils")
+_COMPILED_ATTENTION = ("torch.nn.attention.varlen", "torch.nn.attention.flex_attention")
+"""They import SymPy and Triton. timm does without them, and uses them only for a model that is told to."""
 
 
 def with_quick_start(command: Callable[..., None]) -> Callable[..., None]:
@@ -42,9 +44,13 @@ def _import_timm_without_the_compiler() -> None:
     """Importing timm imports torch's compiler, which takes as long as importing torch. These commands never compile."""
     for name in _COMPILER:
         sys.modules.setdefault(name, _AbsentCompiler(name))
+    hidden = [name for name in _COMPILED_ATTENTION if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None makes an import raise ImportError
     try:
         importlib.import_module("timm")
     finally:
+        for name in hidden:
+            del sys.modules[name]
         _withdraw_the_stand_ins()
 
 

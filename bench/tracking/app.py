@@ -1,4 +1,4 @@
-"""MLflow's server as `bench ui` runs it: it sets the browser's first choices, and draws any figures that a run lacks."""
+"""MLflow's server as `bench ui` runs it, which sets a browser's first choices and draws the figures that runs lack."""
 
 import contextlib
 import re

@@ -117,6 +117,29 @@ def test_predicting_with_a_linear_head_imports_neither_torchs_compiler_nor_sciki
     command = [sys.executable, "-X", "importtime", "-m", "bench", "predict", model, small / "Finned", "--json"]
     finished = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in finished.stderr.splitlines()}
-    assert "timm.layers" in imported and not imported & {"torch._dynamo.eval_frame", "sklearn", "skops", "pandas"}
+    slow = {"torch._dynamo.eval_frame", "sympy", "sklearn", "skops", "pandas"}
+    assert "timm.layers" in imported and not imported & slow
     expected = bench.predict(model, small / "Finned").predictions
     assert json.loads(finished.stdout)["predictions"] == [vars(one) for one in expected]
+
+
+INTERRUPTED_IMPORT = """
+import signal, sys
+from bench.cli.app import main
+
+def interrupt_once(event, arguments, done=[]):
+    if event == "import" and arguments[0] == "mlflow.entities.span" and not done:
+        done.append(True)
+        signal.raise_signal(signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(interrupt_once)
+main()
+"""
+
+
+def test_ctrl_c_while_mlflow_is_being_imported_stops_the_run_quietly(small):
+    command = [sys.executable, "-c", INTERRUPTED_IMPORT, "run", "--method", "majority", "--data", small]
+    stopped = subprocess.run([*command, "--protocol", "cv2"], capture_output=True, text=True, check=False)
+    assert stopped.returncode == 130
+    assert "Traceback" not in stopped.stderr and "MLflow" not in stopped.stderr

@@ -1,6 +1,6 @@
 """Times every command and its Python call, and prints Markdown tables. BENCH_DATA must be the folder of the X-rays.
 
-python tests/perf/commands.py [--cpu] [--model FOLDER] [--size small|large] [NAME...]
+python tests/perf/commands.py [--cpu] [--model FOLDER] [--rounds N] [--size small|large] [NAME...]
 
 The small input is 40 phantoms and 3 results. The large one is the X-rays and all the leaderboard's results. Each column
 starts with an empty workspace and a cache that holds only weights. A command is a new process. The Python calls share
@@ -36,7 +36,6 @@ X_RAYS = Path(os.environ["BENCH_DATA"]).resolve()
 RESULTS = HERE.parents[1] / "leaderboard" / "results"
 ROW, BASELINE = "resnet18_lr", "majority@cv5"
 BRIEFLY, BRIEF = "--protocol cv5 --budget quick", {"protocol": "cv5", "budget": "quick"}
-ROUNDS = 5
 
 
 class Step(NamedTuple):
@@ -196,7 +195,7 @@ def briefly_trained_models():
         ]
 
 
-def print_one_image(models, clock):
+def print_one_image(models, rounds, clock):
     """Each figure is a median, of rounds that take the commands in turn."""
     with fresh_folder("small"):
         commands = {"`python -c 'import torch'`": [sys.executable, "-c", "import torch"]}
@@ -208,7 +207,7 @@ def print_one_image(models, clock):
                 min(X_RAYS.glob("*.jpg")),
             ]
         seconds = {name: [] for name in commands}
-        for _ in range(ROUNDS):
+        for _ in range(rounds):
             for name, command in commands.items():
                 seconds[name].append(seconds_of(lambda command=command: run_process(command), clock))
     medians = list(map(statistics.median, seconds.values()))
@@ -230,16 +229,18 @@ def main():
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(parts)}; by default all but demo")
     parser.add_argument("--cpu", action="store_true", help="count processor time, for a busy machine")
     parser.add_argument("--model", type=Path, action="append", default=[], help="a saved model for one_image")
+    parser.add_argument("--rounds", type=int, default=5, help="of one_image")
     parser.add_argument("--size", choices=["small", "large"], help="only this input")
     given = parser.parse_args()
     if strangers := set(given.names) - set(parts):
         parser.error(f"there is no {', '.join(sorted(strangers))}")
     names = given.names or [name for name in parts if name not in ONLY_IF_NAMED]
     clock = processor_seconds if given.cpu else time.perf_counter
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every command would compile the package again
     with contextlib.redirect_stderr(io.StringIO()):
         bench.fetch(ROW, "densenet201_lr", "auto")
     if "one_image" in names:
-        print_one_image([model.resolve() for model in given.model], clock)
+        print_one_image([model.resolve() for model in given.model], given.rounds, clock)
     if "import_rate" in names:
         print_import_rate(clock)
     if steps := [name for name in STEPS if name in names]:

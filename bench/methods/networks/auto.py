@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 import torch
 from pydantic import Field, model_validator
-from scipy.special import softmax
 from torch import nn
 
 from bench.data.images import Labelled
@@ -181,6 +180,8 @@ def _context_of(name: str, repeat: int, context: Context, *, is_watched: bool) -
 
 def _harmful(trials: dict[str, FinishedTrial], first: str, train: Labelled) -> list[str]:
     """Returns the entries without which the mean of the trials' logits has a clearly better held-out Brier score."""
+    from scipy.special import softmax  # slow to import, and a saved model does without it
+
     if first not in trials:
         return []
     held_out = train.take(trials[first].held_out)
