@@ -1,6 +1,7 @@
 """A folder of results, one file a run. Several processes may add to it at once."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 from bench.files import read_regular, write_atomically
@@ -30,9 +31,9 @@ class Store:
             return self._last_written[1]
         return read_result(path)
 
-    def all(self) -> list[Result]:
-        """Reads and verifies every stored result."""
-        return [read_result(path) for path in self._paths()]
+    def all(self, at_hand: Mapping[str, Result] = {}) -> list[Result]:
+        """Reads and verifies every stored result, but for those that the caller has `at_hand`, by their ids."""
+        return [at_hand.get(path.stem) or read_result(path) for path in self._paths()]
 
     def of_same_method(self, spec: Spec) -> list[Result]:
         """Returns the runs of this spec's method on its folds. No other file is parsed, so it is quick."""

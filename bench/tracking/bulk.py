@@ -35,6 +35,15 @@ INSERT INTO runs (run_uuid, experiment_id, name, artifact_uri, start_time, end_t
                   source_type, source_name, source_version, entry_point_name)
 VALUES (?, ?, ?, ?, ?, ?, 'FINISHED', 'active', 'unknown', 'UNKNOWN', '', '', '')
 """
+_NEW_DATASET = """
+INSERT OR IGNORE INTO datasets (dataset_uuid, experiment_id, name, digest, dataset_source_type, dataset_source,
+                                dataset_profile)
+VALUES (?, ?, ?, ?, ?, ?, ?)
+"""
+_NEW_INPUT = """
+INSERT INTO inputs (input_uuid, destination_id, destination_type, source_id, source_type)
+SELECT ?, ?, 'RUN', dataset_uuid, 'DATASET' FROM datasets WHERE experiment_id = ? AND name = ? AND digest = ?
+"""
 _METRIC_COLUMNS = ("run_uuid", "key", "step", "timestamp", "value", "is_nan")
 
 
@@ -47,18 +56,17 @@ class BulkWriter:
 
     def write_if_new(self, result: Result, draw: Draw) -> bool:
         """Logs a complete result, unless the database has any run of it. Returns whether it did."""
-        with self._workspace.lock("mlflow"):
-            with transaction(self._workspace) as connection:
-                if connection.execute("SELECT 1 FROM tags WHERE key = ? AND value = ?", (ID_TAG, result.id)).fetchone():
-                    return False
-                layout = self._layout(result.spec)
-                document = Entry(tags={LOGGED_TAG: progress_of(result)}, files={RESULT_FILE: serialise(result)})
-                entries = [layout.first_entry(), layout.final_entry(result, draw), document]
-                parent = self._write_run(connection, layout.parent_heading(), period_of_result(result), entries)
-                for fold in result.folds:
-                    heading = layout.fold_heading(str(fold.fold), parent)
-                    self._write_run(connection, heading, period_of_fold(fold), [layout.fold_entry(fold)])
-            self._client.log_inputs(parent, layout.inputs())
+        with self._workspace.lock("mlflow"), transaction(self._workspace) as connection:
+            if connection.execute("SELECT 1 FROM tags WHERE key = ? AND value = ?", (ID_TAG, result.id)).fetchone():
+                return False
+            layout = self._layout(result.spec)
+            document = Entry(tags={LOGGED_TAG: progress_of(result)}, files={RESULT_FILE: serialise(result)})
+            entries = [layout.first_entry(), layout.final_entry(result, draw), document]
+            parent = self._write_run(connection, layout.parent_heading(), period_of_result(result), entries)
+            _write_inputs(connection, layout, parent)
+            for fold in result.folds:
+                heading = layout.fold_heading(str(fold.fold), parent)
+                self._write_run(connection, heading, period_of_fold(fold), [layout.fold_entry(fold)])
         return True
 
     def _layout(self, spec: Spec) -> Layout:
@@ -75,9 +83,8 @@ class BulkWriter:
         for entry in (Entry(tags=heading.tags | {"mlflow.runName": heading.name}), *entries):
             metrics, params, tags = _validate_batch_log_data(*entry.batch(period.started))  # it shortens long texts
             for table, pairs in (("params", params), ("tags", tags)):
-                _insert(
-                    connection, table, ("run_uuid", "key", "value"), [(run_id, one.key, one.value) for one in pairs]
-                )
+                rows = [(run_id, one.key, one.value) for one in pairs]
+                _insert(connection, table, ("run_uuid", "key", "value"), rows)
             points = sorted((run_id, one.key, one.step, one.timestamp, *_stored(one.value)) for one in metrics)
             _insert(connection, "metrics", _METRIC_COLUMNS, points)
             _insert(connection, "latest_metrics", _METRIC_COLUMNS, {point[1]: point for point in points}.values())
@@ -85,6 +92,14 @@ class BulkWriter:
                 folder.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_text(text, "utf-8")
         return run_id
+
+
+def _write_inputs(connection: sqlite3.Connection, layout: Layout, run_id: str) -> None:
+    for one in layout.inputs():
+        data = one.dataset
+        key = layout.experiment, data.name, data.digest
+        connection.execute(_NEW_DATASET, (uuid.uuid4().hex, *key, data.source_type, data.source, data.profile))
+        connection.execute(_NEW_INPUT, (uuid.uuid4().hex, run_id, *key))
 
 
 def _insert(connection: sqlite3.Connection, table: str, columns: Sequence[str], rows: Iterable[tuple]) -> None:

@@ -1,6 +1,6 @@
 """A connection to MLflow, with the workspace's database made, and mended after a move.
 
-It uses one private function of MLflow's and two of its tables, so pyproject.toml bounds MLflow's version.
+It uses a private function of MLflow's and two of its tables, so pyproject.toml bounds MLflow's version.
 """
 
 import tempfile

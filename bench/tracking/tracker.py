@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from bench.console import say
@@ -69,7 +69,7 @@ def log_results(workspace: Workspace, results: Iterable[Result], *, has_just_sto
                         _end_abandoned_runs(workspace, run_id)
                         ledger.forget(run_id)
         if changed:
-            _rank(workspace, changed)
+            _rank(workspace, changed, due)
     except Exception as error:  # whatever is wrong with MLflow, the results are stored
         say(f"Not logged to MLflow yet ({_reason(error)}). The results are safe, and the next run or import logs them.")
 
@@ -80,10 +80,10 @@ def _end_abandoned_runs(workspace: Workspace, run_id: str) -> None:
     end_abandoned_runs(workspace, run_id)
 
 
-def _rank(workspace: Workspace, datasets: set[str]) -> None:
+def _rank(workspace: Workspace, datasets: set[str], at_hand: Mapping[str, Result] = {}) -> None:
     from bench.tracking.rankings import log_rankings
 
-    log_rankings(workspace, [result for result in Store(workspace).all() if result.spec.data.key in datasets])
+    log_rankings(workspace, [result for result in Store(workspace).all(at_hand) if result.spec.data.key in datasets])
 
 
 def remove_results(workspace: Workspace, results: list[Result]) -> None:

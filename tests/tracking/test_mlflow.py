@@ -80,7 +80,9 @@ def everything_logged():
         folds = dict(connection.execute("SELECT run_uuid, value FROM tags WHERE key = 'bench.fold'"))
         tables = ("runs", "tags", "params", "metrics", "latest_metrics")
         lines = [f"{table} {row}" for table in tables for row in connection.execute(f"SELECT * FROM {table}")]
-        lines += map(str, connection.execute("SELECT destination_id FROM inputs"))
+        inputs = connection.execute("SELECT * FROM inputs JOIN datasets ON source_id = dataset_uuid").fetchall()
+        random_ids = connection.execute("SELECT input_uuid, source_id FROM inputs").fetchone()
+        lines += [str([cell for cell in row if cell not in random_ids]) for row in inputs]
     lines += [f"{path} {path.read_text()}" for path in root.rglob("*.*")]
     lines = [line.replace(root.as_uri(), "").replace(str(root), "") for line in lines]
     return sorted(re.sub("|".join(folds), lambda found: folds[found[0]], line) for line in lines)
