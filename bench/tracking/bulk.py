@@ -6,6 +6,7 @@ those that it would write: a test compares the two, and pyproject.toml bounds ML
 
 import math
 import sqlite3
+import sys
 import uuid
 from collections.abc import Iterable, Sequence
 
@@ -108,5 +109,7 @@ def _insert(connection: sqlite3.Connection, table: str, columns: Sequence[str], 
 
 
 def _stored(value: float) -> tuple[float, bool]:
-    """Returns a metric's `value` and `is_nan`. SQL has no NaN, and the ends of an interval may be undefined."""
-    return (0.0, True) if math.isnan(value) else (value, False)
+    """Returns a metric's `value` and `is_nan`. MLflow stores neither NaN nor infinity as it is."""
+    if math.isnan(value):
+        return 0.0, True
+    return max(-sys.float_info.max, min(value, sys.float_info.max)), False

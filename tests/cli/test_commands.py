@@ -123,6 +123,26 @@ def test_predicting_with_a_linear_head_imports_neither_torchs_compiler_nor_sciki
     assert json.loads(finished.stdout)["predictions"] == [vars(one) for one in expected]
 
 
+COMPILING_AFTER_A_QUICK_START = """
+import sys
+from bench.cli.quick_start import with_quick_start
+
+def command(trust_code):
+    import timm, torch
+    assert "torch._dynamo" not in sys.modules
+    network = timm.create_model("test_resnet").eval()
+    torch.optim.SGD(network.parameters())
+    pixels = torch.rand(1, 3, 32, 32)
+    assert torch.equal(torch.compile(network.conv1, backend="eager")(pixels), network.conv1(pixels))
+
+with_quick_start(command)(trust_code=False)
+"""
+
+
+def test_torchs_compiler_and_optimisers_still_work_after_a_quick_start():
+    subprocess.run([sys.executable, "-c", COMPILING_AFTER_A_QUICK_START], check=True)
+
+
 INTERRUPTED_IMPORT = """
 import signal, sys
 from bench.cli.app import main

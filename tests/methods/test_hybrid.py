@@ -90,6 +90,19 @@ def test_a_table_of_pairs_computes_each_once_and_its_history_changes_nothing(mea
     assert not loaded
 
 
+def test_a_table_that_keeps_its_rows_reads_each_once():
+    features, images, read = torch.rand(12, 50), blank_data([0] * 12).images, []
+
+    def rows(some):
+        read.extend(some.ids)
+        return features[[images.ids.index(image) for image in some.ids]]
+
+    table = PairTable(rows, "product", keeps_rows=True)
+    table.between(images.take([7, 2]), images.take([2, 3, 4]))
+    assert np.array_equal(table.between(images, images), pairwise(features, features, "product"))
+    assert sorted(read) == sorted(images.ids)
+
+
 def test_tall_data_is_not_reduced():
     assert span.is_worthwhile(537, 94_080)
     assert not span.is_worthwhile(5400, 1920)

@@ -90,7 +90,8 @@ def everything_logged():
 
 def test_a_result_written_in_bulk_is_what_mlflows_client_would_write(monkeypatch):
     result = made_up_result(folds=2, space={"C": {"default": 1.0, "low": 1.0, "high": 9.0}, "note": "long " * 2000})
-    monkeypatch.setattr(contents, "interval_values", lambda row: [("accuracy_low", 0, math.nan)])
+    unusual = [("undefined", 0, math.nan), ("loss", 10, math.inf), ("loss", 2, -math.inf)]
+    monkeypatch.setattr(contents, "interval_values", lambda row: unusual)
 
     def draw(result):
         return {"figures.svg": "肩"}

@@ -20,8 +20,6 @@ class _InPlaceReLU(nn.Module):
     """ReLU, to the same bits. A negative bf16 is a negative int16 too, which a CPU compares without converting it."""
 
     def forward(self, values: torch.Tensor) -> torch.Tensor:
-        if values.requires_grad:  # autograd cannot follow the view
-            return values.relu()
         (values.view(torch.int16) if values.dtype == torch.bfloat16 else values).clamp_min_(0)
         return values
 

@@ -42,10 +42,11 @@ def pairwise(left: Tensor, right: Tensor, measure: Measure) -> np.ndarray:
 
 
 class PairTable:
-    """One measure between images, computed once for each pair."""
+    """One measure between images, computed once for each pair. With `keeps_rows`, each row is read only once too."""
 
-    def __init__(self, rows: Callable[[Images], Tensor], measure: Measure) -> None:
-        self._rows, self._measure = rows, measure
+    def __init__(self, read_rows: Callable[[Images], Tensor], measure: Measure, *, keeps_rows: bool = False) -> None:
+        self._read_rows, self._measure, self._keeps_rows = read_rows, measure, keeps_rows
+        self._kept: dict[str, Tensor] = {}
         self._places: dict[str, int] = {}
         self._values = np.empty((0, 0), np.float32)
 
@@ -53,7 +54,7 @@ class PairTable:
         """Returns the measure from each left image to each right image, computing only the pairs that are new."""
         keys = {*left.keys, *right.keys}
         if len(keys | self._places.keys()) > _MOST_IMAGES:
-            self._places, self._values = {}, self._values[:0, :0]
+            self._kept, self._places, self._values = {}, {}, self._values[:0, :0]
         for key in keys:
             self._places.setdefault(key, len(self._places))
         if added := len(self._places) - len(self._values):
@@ -68,6 +69,14 @@ class PairTable:
                     self._values[np.ix_(down[rows], across[columns])] = block
                     self._values[np.ix_(across[columns], down[rows])] = block.T
         return self._values[np.ix_(down, across)]
+
+    def _rows(self, images: Images) -> Tensor:
+        if not self._keeps_rows:
+            return self._read_rows(images)
+        if unread := [at for at, key in enumerate(images.keys) if key not in self._kept]:
+            new = images.take(unread)
+            self._kept.update(zip(new.keys, self._read_rows(new), strict=True))
+        return torch.stack([self._kept[key] for key in images.keys])
 
 
 def _blocks(wanted: np.ndarray) -> list[np.ndarray]:

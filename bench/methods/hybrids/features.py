@@ -71,7 +71,7 @@ class Extractor:
 @functools.lru_cache(maxsize=9)
 def pair_table(extractor: Extractor, pooling: Pooling, measure: Measure) -> PairTable:
     """Returns the one table of this measure that all the folds in this process share."""
-    return PairTable(functools.partial(extractor.rows, pooling=pooling), measure)
+    return PairTable(functools.partial(extractor.rows, pooling=pooling), measure, keeps_rows=pooling != "flat")
 
 
 class HybridConfig(Config, frozen=True):
