@@ -186,26 +186,22 @@ def print_steps(names, sizes, clock):
 
 
 def briefly_trained_models():
-    """The time to predict does not depend on how long a model was trained."""
+    """A network's time to predict does not depend on its training. A linear head keeps its training rows."""
     options = {"protocol": "holdout", "budget": "quick", "trials": 0, "track": False}
     with contextlib.redirect_stderr(io.StringIO()):
         return [
-            bench.fit("densenet201_lr", "densenet201_lr", **options).folder,
+            bench.fit("densenet201_lr", "densenet201_lr", data=X_RAYS, **options).folder,
             bench.fit("auto", "auto", **options, set={"epochs": 1, "views": 1}).folder,
         ]
 
 
 def print_one_image(models, rounds, clock):
     """Each figure is a median, of rounds that take the commands in turn."""
+    image = min(X_RAYS.glob("*.jpg"))
     with fresh_folder("small"):
         commands = {"`python -c 'import torch'`": [sys.executable, "-c", "import torch"]}
         for model in models or briefly_trained_models():
-            commands[f"`bench predict`, one image, {model.name}"] = [
-                *BENCH,
-                "predict",
-                model,
-                min(X_RAYS.glob("*.jpg")),
-            ]
+            commands[f"`bench predict`, one image, {model.name}"] = [*BENCH, "predict", model, image]
         seconds = {name: [] for name in commands}
         for _ in range(rounds):
             for name, command in commands.items():
