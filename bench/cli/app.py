@@ -4,6 +4,7 @@ import errno
 import signal
 import sys
 import threading
+from types import FrameType
 from typing import Annotated
 
 import typer
@@ -13,6 +14,7 @@ import bench
 from bench.cli import models, rows
 from bench.cli import options as o
 from bench.cli.output import print_answer, print_json, print_table
+from bench.cli.quick_start import with_quick_start
 from bench.errors import BenchError, if_out_of_memory
 from bench.memory import keep_freed_memory
 
@@ -207,8 +209,8 @@ for command in (rows.report, rows.compare, rows.leaderboard, rows.errors, rows.e
     app.command()(command)
 app.command("import")(rows.import_results)
 app.command()(models.fit)
-app.command()(models.predict)
-app.command()(models.enroll)
+app.command()(with_quick_start(models.predict))
+app.command()(with_quick_start(models.enroll))
 
 
 def main() -> None:
@@ -234,13 +236,29 @@ def main() -> None:
 
 def stop_tidily_on_signals() -> None:
     """Makes SIGTERM act as Ctrl-C does, and keeps either from being lost."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is as tidy as Ctrl-C
+    signal.signal(signal.SIGTERM, _interrupt)  # a scheduler's stop is as tidy as Ctrl-C
+    if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:  # as it is for a script's background job
+        signal.signal(signal.SIGINT, _interrupt)
     sys.unraisablehook = _repeat_a_lost_interrupt
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    """Raises KeyboardInterrupt, but waits for MLflow's import to end. Half imported, it could not close the run."""
+    while frame:
+        if frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__", "").partition(".")[0] == "mlflow":
+            _interrupt_soon()
+            return
+        frame = frame.f_back
+    raise KeyboardInterrupt
 
 
 def _repeat_a_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
     """Raises an interrupt again if it arrived inside a finaliser, where Python drops exceptions."""
     if isinstance(lost.exc_value, KeyboardInterrupt):
-        threading.Timer(0.05, signal.raise_signal, [signal.SIGTERM]).start()  # at once, it would be lost here
+        _interrupt_soon()  # at once, it would be lost here
     else:
         sys.__unraisablehook__(lost)
+
+
+def _interrupt_soon() -> None:
+    threading.Timer(0.05, signal.raise_signal, [signal.SIGTERM]).start()

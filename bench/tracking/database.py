@@ -3,11 +3,15 @@
 import contextlib
 import sqlite3
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
 
 from bench.console import say
 from bench.workspace import Workspace
+
+RESULT_FILE = "result.json"
+"""The name of a result among its run's files."""
 
 
 def database(workspace: Workspace) -> Path:
@@ -15,9 +19,26 @@ def database(workspace: Workspace) -> Path:
     return workspace.folder / "mlflow" / "mlflow.db"
 
 
+def artifact_folder(workspace: Workspace) -> Path:
+    """Returns the folder for the runs' files."""
+    return database(workspace).with_name("artifacts")
+
+
+def run_folder(workspace: Workspace, run_id: str) -> Path:
+    """Returns the folder for the files of the run with this id of MLflow's."""
+    return artifact_folder(workspace) / run_id / "artifacts"
+
+
 def artifact_root(workspace: Workspace) -> str:
     """Returns the URI of the folder for the runs' files."""
-    return database(workspace).with_name("artifacts").as_uri()
+    return artifact_folder(workspace).as_uri()
+
+
+@contextlib.contextmanager
+def transaction(workspace: Workspace) -> Iterator[sqlite3.Connection]:
+    """Yields a connection to the workspace's database. What the block writes is kept only if it ends without error."""
+    with contextlib.closing(sqlite3.connect(database(workspace), timeout=60)) as connection, connection:
+        yield connection
 
 
 def sqlite_uri(path: Path) -> str:

@@ -1,8 +1,9 @@
 """Tracking that never costs a result. MLflow is imported only when there is something to log."""
 
 import contextlib
+import functools
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from bench.console import say
@@ -17,17 +18,26 @@ from bench.tracking.ledger import Ledger
 from bench.workspace import Workspace
 
 if TYPE_CHECKING:
+    from bench.tracking.bulk import BulkWriter
     from bench.tracking.contents import Value
+    from bench.tracking.layout import Draw
     from bench.tracking.mirror import Mirror
 
 _FLUSH_SECONDS = 5.0
 _RETRY_SECONDS = 60.0
+_MOST_DRAWN_AT_ONCE = 10
 
 
 def _open_mirror(workspace: Workspace, spec: Spec) -> "Mirror":
     from bench.tracking.mirror import Mirror
 
     return Mirror(workspace, spec)
+
+
+def _open_bulk_writer(workspace: Workspace) -> "BulkWriter":
+    from bench.tracking.bulk import BulkWriter
+
+    return BulkWriter(workspace)
 
 
 def log_results(workspace: Workspace, results: Iterable[Result], *, has_just_stopped: bool = False) -> None:
@@ -43,22 +53,23 @@ def log_results(workspace: Workspace, results: Iterable[Result], *, has_just_sto
     if len(unlogged) > 1:
         say(f"Logging {len(unlogged)} runs to MLflow.")
     try:
-        changed = set()
-        with prefetch(_figures, unlogged) as draw:
+        changed, bulk = set(), functools.cache(lambda: _open_bulk_writer(workspace))
+        with _drawing(workspace, unlogged) as draw:
             for run_id in sorted(ledger.owed(), key=lambda run_id: run_id not in due):
                 if running_folds(workspace, run_id):  # its own command logs it, and if that dies it is still owed
                     continue
                 with workspace.lock(f"mlflow-{run_id}"):
                     if result := due.get(run_id) or Store(workspace).get(run_id):
-                        mirror = _open_mirror(workspace, result.spec)
-                        mirror.log_result(result, draw, has_just_stopped=has_just_stopped and run_id in due)
+                        if workspace.tracking_server or result.missing or not bulk().write_if_new(result, draw):
+                            mirror = _open_mirror(workspace, result.spec)
+                            mirror.log_result(result, draw, has_just_stopped=has_just_stopped and run_id in due)
                         ledger.settle(result)
                         changed.add(result.spec.data.key)
                     else:
                         _end_abandoned_runs(workspace, run_id)
                         ledger.forget(run_id)
         if changed:
-            _rank(workspace, changed)
+            _rank(workspace, changed, due)
     except Exception as error:  # whatever is wrong with MLflow, the results are stored
         say(f"Not logged to MLflow yet ({_reason(error)}). The results are safe, and the next run or import logs them.")
 
@@ -69,10 +80,10 @@ def _end_abandoned_runs(workspace: Workspace, run_id: str) -> None:
     end_abandoned_runs(workspace, run_id)
 
 
-def _rank(workspace: Workspace, datasets: set[str]) -> None:
+def _rank(workspace: Workspace, datasets: set[str], at_hand: Mapping[str, Result] = {}) -> None:
     from bench.tracking.rankings import log_rankings
 
-    log_rankings(workspace, [result for result in Store(workspace).all() if result.spec.data.key in datasets])
+    log_rankings(workspace, [result for result in Store(workspace).all(at_hand) if result.spec.data.key in datasets])
 
 
 def remove_results(workspace: Workspace, results: list[Result]) -> None:
@@ -151,12 +162,17 @@ class LiveTracker:
             self._failed, self._mirror = time.monotonic(), None
 
 
-def _figures(result: Result) -> dict[str, str]:
-    from bench.report.row_figure import row_figure, trials_figure
-    from bench.results.rows import rows_of
+def _drawing(workspace: Workspace, results: list[Result]) -> contextlib.AbstractContextManager["Draw"]:
+    """Returns what draws these results' figures. With many, the workspace's own server does, as each is opened."""
+    if len(results) > _MOST_DRAWN_AT_ONCE and not workspace.tracking_server:
+        return contextlib.nullcontext(lambda result: {})
+    return prefetch(_figures, results)
 
-    (row,) = rows_of([result])
-    return {"figures.svg": row_figure(row)} | ({"trials.svg": trials_figure(row)} if row.folds[0].trials else {})
+
+def _figures(result: Result) -> dict[str, str]:
+    from bench.tracking.figures import figures_of
+
+    return figures_of(result)
 
 
 def _reason(error: Exception) -> str:

@@ -13,7 +13,7 @@ import bench
 from bench.api import suites
 from bench.methods.registry import BUILT_IN
 from bench.results.command import command_for
-from helpers import TINY, as_options, cli, file_server, free_port
+from helpers import BRIEF_RUN, TINY, as_options, cli, file_server, free_port
 
 
 def test_methods_lists_the_registry_without_heavy_imports():
@@ -110,3 +110,56 @@ def test_only_the_demo_turns_to_phantoms_and_it_says_so(monkeypatch, capsys):
     assert "goes on with generated phantoms" in capsys.readouterr().err
     assert (board.dataset, len(board.tables[0].rows), board.tables[0].rows[-1].name) == ("phantoms", 4, "majority+none")
     assert "Cannot download the X-rays" in cli("run", "--method", "majority", "--budget", "quick", status=2).stderr
+
+
+def test_predicting_with_a_linear_head_imports_neither_torchs_compiler_nor_scikit_learn(small):
+    model = bench.fit("test_resnet_lr", data=small, set=TINY, **BRIEF_RUN).folder
+    command = [sys.executable, "-X", "importtime", "-m", "bench", "predict", model, small / "Finned", "--json"]
+    finished = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in finished.stderr.splitlines()}
+    slow = {"torch._dynamo.eval_frame", "sympy", "sklearn", "skops", "pandas"}
+    assert "timm.layers" in imported and not imported & slow
+    expected = bench.predict(model, small / "Finned").predictions
+    assert json.loads(finished.stdout)["predictions"] == [vars(one) for one in expected]
+
+
+COMPILING_AFTER_A_QUICK_START = """
+import sys
+from bench.cli.quick_start import with_quick_start
+
+def command(trust_code):
+    import timm, torch
+    assert "torch._dynamo" not in sys.modules
+    network = timm.create_model("test_resnet").eval()
+    torch.optim.SGD(network.parameters())
+    pixels = torch.rand(1, 3, 32, 32)
+    assert torch.equal(torch.compile(network.conv1, backend="eager")(pixels), network.conv1(pixels))
+
+with_quick_start(command)(trust_code=False)
+"""
+
+
+def test_torchs_compiler_and_optimisers_still_work_after_a_quick_start():
+    subprocess.run([sys.executable, "-c", COMPILING_AFTER_A_QUICK_START], check=True)
+
+
+INTERRUPTED_IMPORT = """
+import signal, sys
+from bench.cli.app import main
+
+def interrupt_once(event, arguments, done=[]):
+    if event == "import" and arguments[0] == "mlflow.entities.span" and not done:
+        done.append(True)
+        signal.raise_signal(signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(interrupt_once)
+main()
+"""
+
+
+def test_ctrl_c_while_mlflow_is_being_imported_stops_the_run_quietly(small):
+    command = [sys.executable, "-c", INTERRUPTED_IMPORT, "run", "--method", "majority", "--data", small]
+    stopped = subprocess.run([*command, "--protocol", "cv2"], capture_output=True, text=True, check=False)
+    assert stopped.returncode == 130
+    assert "Traceback" not in stopped.stderr and "MLflow" not in stopped.stderr

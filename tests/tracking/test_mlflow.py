@@ -1,4 +1,5 @@
 import json
+import math
 import os
 import re
 import shutil
@@ -13,8 +14,10 @@ import requests
 import bench
 from bench.results.document import serialise
 from bench.runner import local
-from bench.tracking import tracker
-from bench.tracking.database import database, sqlite_uri
+from bench.tracking import contents, tracker
+from bench.tracking.bulk import BulkWriter
+from bench.tracking.database import artifact_folder, database, sqlite_uri, transaction
+from bench.tracking.mirror import Mirror
 from helpers import BENCH, ROOT, TINY_NETWORK, cli, free_port, here, made_up_result, mlflow_runs
 
 
@@ -40,7 +43,8 @@ def test_a_run_is_mirrored_with_live_curves_trials_and_its_document(small, monke
     assert float(child.data.params["lr"]) == result.folds[1].params["lr"]
     history = client.get_metric_history(child.info.run_id, "fit/resnet18/loss")
     assert {metric.step: metric.value for metric in history} == result.folds[1].curves["resnet18/loss"]
-    assert child.data.metrics["tuning/best_inner_accuracy"] == result.folds[1].best_trial.value
+    best = max(trial.value for trial in result.folds[1].trials if trial.state == "complete")
+    assert child.data.metrics[f"tuning/best_inner_{result.spec.inner_metric}"] == abs(best)
     assert not [name for name in child.data.metrics if name.endswith(("/lr", "/validation"))]
     table = json.loads(Path(client.download_artifacts(child.info.run_id, "trials.json")).read_text())
     chosen = dict(zip(table["columns"], table["data"][0], strict=True))
@@ -69,6 +73,37 @@ def test_a_moved_workspace_opens_whole_and_can_rebuild_its_results(workspace, mo
     assert result in bench.import_results(uri, track=False).results
 
 
+def everything_logged():
+    """Every row and file of the workspace's runs, with a run's fold in place of its random id."""
+    root = artifact_folder(here())
+    with transaction(here()) as connection:
+        folds = dict(connection.execute("SELECT run_uuid, value FROM tags WHERE key = 'bench.fold'"))
+        tables = ("runs", "tags", "params", "metrics", "latest_metrics")
+        lines = [f"{table} {row}" for table in tables for row in connection.execute(f"SELECT * FROM {table}")]
+        inputs = connection.execute("SELECT * FROM inputs JOIN datasets ON source_id = dataset_uuid").fetchall()
+        random_ids = connection.execute("SELECT input_uuid, source_id FROM inputs").fetchone()
+        lines += [str([cell for cell in row if cell not in random_ids]) for row in inputs]
+    lines += [f"{path} {path.read_text()}" for path in root.rglob("*.*")]
+    lines = [line.replace(root.as_uri(), "").replace(str(root), "") for line in lines]
+    return sorted(re.sub("|".join(folds), lambda found: folds[found[0]], line) for line in lines)
+
+
+def test_a_result_written_in_bulk_is_what_mlflows_client_would_write(monkeypatch):
+    result = made_up_result(folds=2, space={"C": {"default": 1.0, "low": 1.0, "high": 9.0}, "note": "long " * 2000})
+    unusual = [("undefined", 0, math.nan), ("loss", 10, math.inf), ("loss", 2, -math.inf)]
+    monkeypatch.setattr(contents, "interval_values", lambda row: unusual)
+
+    def draw(result):
+        return {"figures.svg": "肩"}
+
+    assert BulkWriter(here()).write_if_new(result, draw)
+    assert not BulkWriter(here()).write_if_new(result, draw)
+    in_bulk = everything_logged()
+    monkeypatch.setenv("BENCH_HOME", "other")
+    Mirror(here(), result.spec).log_result(result, draw)
+    assert in_bulk == everything_logged()
+
+
 def test_what_was_deleted_in_mlflow_is_logged_again():
     result = imported()
     client, runs = mlflow_runs()
@@ -89,7 +124,9 @@ def test_an_unreachable_server_costs_no_result_and_is_owed_only_its_own(small, m
     assert tracker.Ledger(here()).owed() == [result.id]
 
 
-def test_ui_serves_the_workspaces_runs_on_loopback(small):
+def test_ui_serves_the_workspaces_runs_on_loopback_and_draws_each_run_of_a_large_import_its_own_figure(small):
+    many = [made_up_result(folds=2, dataset=f"zebra{n}", classes=(f"class-{n}.", "other")) for n in range(11)]
+    bench.import_results(*many)
     result = bench.run("majority", data=small, protocol="cv2", track=False)
     port = free_port()
     process = subprocess.Popen([*BENCH, "ui", "--no-browser", "--port", str(port)], stderr=subprocess.PIPE, text=True)
@@ -105,6 +142,12 @@ def test_ui_serves_the_workspaces_runs_on_loopback(small):
         ]
         artifact = requests.get(f"{address}/get-artifact", {"run_uuid": parent, "path": "result.json"}, timeout=60)
         assert artifact.json()["id"] == result.id
+        for number in (0, 10):
+            run = {"run_uuid": mlflow_runs()[1][many[number].id, "all"].info.run_id}
+            listed = requests.get(f"{address}/ajax-api/2.0/mlflow/artifacts/list", run, timeout=60).json()
+            assert {"figures.svg", "trials.svg"} <= {file["path"] for file in listed["files"]}
+            figure = requests.get(f"{address}/get-artifact", run | {"path": "figures.svg"}, timeout=60)
+            assert f"class-{number}." in figure.text
         assert "machine_learning" in requests.get(address, timeout=60).text
         assert requests.get(address, headers={"Host": "elsewhere.example"}, timeout=60).status_code == 403
     finally:
@@ -122,18 +165,6 @@ def test_the_mlproject_runs(small, tmp_path):
     }
     subprocess.run(["mlflow", "run", "project", "--env-manager", "local", *parameters], env=environment, check=True)
     assert [result.spec.name for result in bench.status()] == ["majority+none"]
-
-
-def test_a_large_import_gives_each_run_its_own_figure():
-    results = [made_up_result(folds=2, classes=(f"class-{number}.", "other")) for number in range(16)]
-    Path("many").mkdir()
-    for result in results:
-        Path(f"many/{result.id}.json").write_text(serialise(result))
-    bench.import_results("many")
-    client, runs = mlflow_runs()
-    for result in results:
-        figure = client.download_artifacts(runs[result.id, "all"].info.run_id, "figures.svg")
-        assert result.classes[0] in Path(figure).read_text()
 
 
 def test_runs_have_names_ranks_intervals_and_their_true_times():
