@@ -115,8 +115,9 @@ class FrozenViews:
 
     def _compute(self, pairs: list[tuple[int, int]]) -> dict[tuple[int, int], Tensor]:
         runtime = self._pixels.runtime
-        # Always a full batch: kernels are chosen by shape, and an entry must not depend on its company.
-        padded = pairs + pairs[:1] * (runtime.inference_batch - len(pairs))
+        # Kernels are chosen by shape, so a full batch keeps a cached entry from depending on its company.
+        is_padded = self._cache or runtime.device.type == "cuda"
+        padded = pairs + pairs[:1] * (runtime.inference_batch - len(pairs) if is_padded else 0)
         inputs = self._pixels.load(*torch.tensor(padded, device=runtime.device).T)
         with torch.no_grad(), runtime.autocast():
             outputs = self._network()(inputs).to("cpu", runtime.dtype)
