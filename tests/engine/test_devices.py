@@ -11,7 +11,7 @@ import bench
 from bench import BenchError
 from bench.engine import devices, runtime, views
 from bench.engine.backbones import backbone, inference
-from bench.engine.training import loop
+from bench.engine.training import cuda_graph
 from bench.errors import is_out_of_memory
 from bench.methods.lookup import create_method, find_method
 from bench.runner import cluster
@@ -122,7 +122,7 @@ def test_in_the_layout_of_mps_no_norm_or_pooling_meets_channels_last(name, layer
 
     start_afresh("mac")
     layout, contiguous = runtime.memory_format(torch.device("mps")), []
-    for module in (backbone, inference, loop, views):
+    for module in (backbone, inference, cuda_graph, views):
         monkeypatch.setattr(module, "memory_format", lambda device: layout)
     monkeypatch.setattr("bench.engine.training.step.as_stored", lambda tensor: tensor)
 

@@ -1,6 +1,8 @@
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import bench
@@ -9,6 +11,7 @@ from bench.results.schema import Trial, best_of
 from bench.tuning.scoring import InnerValidation
 from bench.tuning.space import Choice, Range, Space
 from bench.tuning.study import search
+from helpers import blank_data
 
 SPACE = Space(
     {"x": Range(default=0.1, low=0.0, high=1.0), "kind": Choice(default=None, choices=[None, "b"])}, trials=16
@@ -29,7 +32,7 @@ class Fragile(Majority):
 
 def objective(number, params, check):
     value = 1 - abs(params["x"] - 0.7)
-    state = "pruned" if check(value) else "complete"
+    state = "pruned" if check(value, 0) else "complete"
     return Trial(number=number, state=state, params=params, value=value, checks=[value], curves={}, seconds=0)
 
 
@@ -72,11 +75,33 @@ def test_starts_follow_the_defaults_as_far_as_the_space_offers_them():
     assert space.first_trials(starts) == [{"x": 1, "y": "a"}, {"x": 5, "y": "a"}, {"x": 1, "y": "b"}]
 
 
-@pytest.mark.parametrize(("cautious", "value", "chosen"), [(False, 0.81, 1), (True, 0.83, 0), (True, 0.85, 1)])
-def test_a_cautious_method_keeps_its_defaults_within_a_standard_error(cautious, value, chosen):
+def test_probes_change_one_parameter_of_the_leading_trial_at_a_time():
+    space = Space({"x": Range(default=0.1, low=0.0, high=1.0), "kind": Choice(default="a", choices=["a", "b"])}, 4)
+    trials = search(space, objective, 0, None, print, leader=best_of)
+    assert [tuple(trial.params.values()) for trial in trials] == [(0.1, "a"), (0.5, "a"), (0.833, "a"), (0.833, "b")]
+
+
+@pytest.mark.parametrize(("margin", "states"), [(0.1, ["complete", "pruned"]), (0.3, ["complete", "complete"])])
+def test_a_trial_is_pruned_only_if_it_lags_by_more_than_luck_explains(margin, states):
+    def lagging(number, params, check):
+        value = 0.8 - 0.2 * number
+        state = "pruned" if check(value, margin) else "complete"
+        return Trial(number=number, state=state, params=params, value=value, checks=[value], curves={}, seconds=0)
+
+    assert [trial.state for trial in search(replace(SPACE, trials=2), lagging, 0, None, print)] == states
+
+
+@pytest.mark.parametrize(("cautious", "more_right", "chosen"), [(False, 1, 1), (True, 2, 0), (True, 8, 1)])
+def test_a_cautious_method_keeps_its_defaults_unless_a_trial_clearly_wins(cautious, more_right, chosen):
+    data = blank_data([0, 1] * 50)
+
+    def fit(train, params, context):
+        predicted = np.where(np.arange(100) < params["right"], data.labels, 1 - data.labels)
+        return SimpleNamespace(checked_scores=lambda *_: np.eye(2)[predicted])
+
     trials = [
-        Trial(number=number, state="complete", params={}, value=score, checks=[], curves={}, seconds=0)
-        for number, score in enumerate([0.8, value])
+        Trial(number=number, state="complete", params={"right": right}, value=right, checks=[], curves={}, seconds=0)
+        for number, right in enumerate([80, 80 + more_right])
     ]
-    method, splits = SimpleNamespace(cautious=cautious), [(range(300), range(100))]  # an error of 0.04
-    assert InnerValidation(method, Space({}), None, splits, None, None).choose(trials).number == chosen
+    method, splits = SimpleNamespace(cautious=cautious, fit=fit), [(np.arange(0), np.arange(100))]
+    assert InnerValidation(method, Space({}), data, splits, bench.Context(), None).choose(trials).number == chosen
