@@ -28,18 +28,26 @@ params:
   gamma: 0.4
   image_size: 224
   depth: 6
-  views: 12
-  epochs: 12
+  views: 8
+  epochs: 8
   lowest_rate: 0.23
   weight_decay: 0.05
   label_smoothing: 0.1
   balance: 0.0
-  trial_epochs: 3
-  trial_views: 3
+  trial_epochs: 2
+  trial_views: 2
 budgets:
   quick:
     trials: 7
   standard:
     trials: 12
+    params:
+      portfolio: tiny,tiny_crop,base,base_crop
+      trial_member: {default: 1, choices: [1, 2, 3, 4]}
+      epochs: 20
+      views: 20
+      test_views: 12
+      trial_epochs: 4
+      trial_views: 4
   paper:  # No paper has a recipe for it: these are the defaults, untuned.
     trials: 0
