@@ -51,3 +51,4 @@ budgets:
       trial_views: 4
   paper:  # No paper has a recipe for it: these are the defaults, untuned.
     trials: 0
+    params: {rotation: 30, mirror: false, lr: 0.0003, trial_member: 1}

@@ -12,6 +12,7 @@ XRAYS = os.environ.get("BENCH_DATA") and Path(os.environ["BENCH_DATA"]).resolve(
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["HF_HUB_ETAG_TIMEOUT"] = "300"  # the hub's client overflows, when it reconnects, on a wait of many days
 os.environ.pop("BENCH_PLAIN", None)
 
 

@@ -17,6 +17,7 @@ BRIEF = {
     "views": 2,
     "head_epochs": 1,
     "n_estimators": 5,
+    "portfolio": "tiny,tiny_crop,dino",
 }
 TIMM = ["convnext_atto", "test_vit", "test_efficientnet_lr", "test_vit_knn"]
 
@@ -63,9 +64,12 @@ def test_a_method_takes_all_of_its_search_space(name, budget):
     for params in space.extremes():
         method.check(params)
     assert bool(space.tuned) == (budget != "paper" and name != "majority")
-    if info.backbones:
-        assert space.trials == {"quick": (4, 20), "standard": (20, 50), "paper": (0, 0)}[budget][bool(info.head)]
-        assert space.defaults.get("epochs", 0) <= 40
+    if info.head:
+        assert space.trials == {"quick": 20, "standard": 50, "paper": 0}[budget]
+    elif space.tuned:  # trials, on three quarters of the images, train for no longer than the final fit does
+        values = space.defaults
+        networks = len(values.get("portfolio", "").split(","))
+        assert 0 < space.trials * values["trial_epochs"] * 0.75 <= values["epochs"] * networks
 
 
 @pytest.mark.parametrize(
