@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from bench.engine.training.cuda_graph import GraphedStepper
+from bench.methods.hybrids import hybrid
 from bench.methods.networks import cost
 
 
@@ -22,14 +23,16 @@ def card():
         yield
 
 
-@pytest.fixture
-def untimed(monkeypatch):
-    """Keeps the steps that an estimate takes out of a test that counts or spoils steps."""
-    monkeypatch.setattr(cost, "_speed", lambda *_: cost._Speed(0, 0, 0, 0))
+@pytest.fixture(autouse=True)
+def untimed(monkeypatch, request):
+    """Skips the measurements of an estimate, except in its own test: others count steps, or spoil them."""
+    if "estimated" not in request.node.name:
+        monkeypatch.setattr(cost, "_speed", lambda *_: cost._Speed(0, 0, 0, 0))
+        monkeypatch.setattr(hybrid, "inference_seconds", lambda *_: 0)
 
 
 @pytest.fixture
-def graphs(monkeypatch, untimed):
+def graphs(monkeypatch):
     """Counts the fits that ended `with` a graph, and `without`."""
     counts, close = Counter(), GraphedStepper.close
 

@@ -97,7 +97,7 @@ def interrupt(*_):
 
 
 def test_a_network_learns_in_the_cards_own_precision_which_is_recorded(graphs):
-    values = {"image_size": 96, "epochs": 4, "views": 4, "batch_size": 12}
+    values = {"image_size": 96, "epochs": 4, "views": 4, "batch_size": 12, "layers": "last", "lr": 0.001}
     (fold,) = bench.run("resnet18", data="phantoms", trials=0, set=values, folds=[0], **OPTIONS).folds
     assert fold.metrics["accuracy"] > 0.7 and graphs == {"with": 1}
     assert fold.provenance.precision == ("bfloat16" if torch.cuda.get_device_capability()[0] >= 8 else "float16")
@@ -116,7 +116,7 @@ def test_a_networks_time_is_estimated_from_steps_on_the_card(data):
     assert schedule.devices[0] == "cuda:0" and schedule.own_seconds > 0 and schedule.card_share == 1
 
 
-def test_running_out_of_the_cards_memory_fails_one_trial(data, monkeypatch, untimed):
+def test_running_out_of_the_cards_memory_fails_one_trial(data, monkeypatch):
     def step(stepper, inputs, labels, step=Stepper._step):
         if stepper.recipe.batch_size == 8:
             raise torch.OutOfMemoryError("CUDA out of memory.")

@@ -40,7 +40,7 @@ def test_trials_rescue_a_label_that_the_default_turning_would_destroy():
 
 
 def test_trials_are_short_and_the_final_fit_is_not(small):
-    values = TINY_AUTO | {"members": 2, "depth": 1, "portfolio": "tiny,tiny_crop"}
+    values = TINY_AUTO | {"members": 2, "portfolio": "tiny,tiny_crop"}
     fold = bench.run("auto", data=small, trials=1, set=values, **OPTIONS).folds[0]
     lengths = [
         {name: len(curve) for name, curve in fit.curves.items() if "loss" in name} for fit in (*fold.trials, fold)
@@ -82,8 +82,8 @@ def test_a_member_is_left_out_only_if_the_others_are_clearly_better_without_it()
 
 
 def test_a_saved_ensemble_computes_its_frozen_layers_once(small, monkeypatch):
-    values = TINY_AUTO | {"members": 3, "depth": 1, "portfolio": "tiny", "test_views": 1}
-    bench.fit("auto", data=small, set=values, **BRIEF_RUN)
+    values = TINY_AUTO | {"members": 2, "epochs": 1, "max_steps": 1, "portfolio": "tiny", "test_views": 1}
+    bench.fit("auto", data=small, set=values, **BRIEF_RUN | {"protocol": "holdout"})
     computed, compute = [], FrozenViews._compute
     monkeypatch.setattr(FrozenViews, "_compute", lambda views, pairs: computed.extend(pairs) or compute(views, pairs))
     bench.predict("model", next(small.glob("*/0.png")))

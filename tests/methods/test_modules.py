@@ -49,7 +49,7 @@ def test_a_timm_model_as_a_function_learns_as_it_does_by_name(small):
     Path("net.py").write_text("import timm\ndef build(n):\n    return timm.create_model('test_resnet', num_classes=n)")
     options = BRIEF_RUN | {"data": small, "aug": "none"}
     own = bench.run("net.py:build", set=SHORT, **options).folds[0]
-    named = bench.run("test_resnet", set=SHORT | {"weights": "none", "layers": "all"}, **options).folds[0]
+    named = bench.run("test_resnet", set=SHORT | {"weights": "none", "layers": "all", "lr": 0.001}, **options).folds[0]
     assert own.params | {"weights": "none"} == named.params
     assert own.curves["build/loss"][1] == pytest.approx(named.curves["test_resnet/loss"][1], rel=0.15)
 

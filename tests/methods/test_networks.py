@@ -156,7 +156,7 @@ def test_a_cached_fit_serves_only_the_same_versions_and_defaults(small, start_af
     fits, train = [], training.train
     monkeypatch.setattr(training, "train", lambda *given, **named: fits.append(1) or train(*given, **named))
     info, data = find_method("test_resnet"), load(small).labelled
-    params = usual_space(info, "quick").defaults | TINY_NETWORK
+    params = usual_space(info, "paper").defaults | TINY_NETWORK  # it leaves `clip` to its default
 
     def trains(info=info, **context):
         fits.clear()

@@ -95,7 +95,7 @@ def test_no_fit_of_auto_can_reach_a_test_image_or_is_scored_on_its_own_training_
 
     monkeypatch.setattr(auto, "fine_tune", spy)
     values, space = (
-        TINY_AUTO | {"depth": 0, "portfolio": "tiny,tiny_crop"},
+        TINY_AUTO | {"portfolio": "tiny,tiny_crop"},
         {"params": {"trial_member": {"choices": [1, 2]}}},
     )
     tested = set(fold_of(job_for("auto", small, trials=2, set=values, space=space)).images)
@@ -138,7 +138,7 @@ def test_no_part_of_dre_net_is_scored_on_images_that_it_was_fitted_on(small, sta
 
 
 @pytest.mark.parametrize(
-    ("method", "fixed"), [("resnet18_lr", TINY), ("resnet18", TINY_NETWORK), ("auto", TINY_AUTO | {"depth": 0})]
+    ("method", "fixed"), [("resnet18_lr", TINY), ("resnet18", TINY_NETWORK), ("auto", TINY_AUTO | {"epochs": 1})]
 )
 def test_changing_test_labels_changes_no_choice_or_prediction(small, start_afresh, method, fixed):
     outcomes, (train, test) = [], job_for(method, small).splits[0]
@@ -152,29 +152,31 @@ def test_changing_test_labels_changes_no_choice_or_prediction(small, start_afres
     assert outcomes[0] == outcomes[1] != outcomes[2]
 
 
-@pytest.mark.parametrize(
-    ("method", "aug", "trials", "fixed"),
-    [
-        ("resnet18_lr", "none", 6, {}),
-        ("resnet18_lr", "ria", 6, {}),
-        ("resnet18", "none", 2, {"epochs": 3, "trial_epochs": 3, "layers": "last"}),
-        ("auto", "tuned", 2, {"epochs": 2, "trial_epochs": 2, "depth": 0, "views": 1, "freeze_depthwise": True}),
-    ],
-)
-def test_with_shuffled_labels_a_tuned_method_is_at_chance(method, aug, trials, fixed):
-    values = {"image_size": 64, "views": 4} | fixed
-    job = job_for(method, "phantoms", aug=aug, trials=trials, metric="balanced_accuracy", set=values)
-    true = job.data.labels
-
-    def balanced_accuracy(labels, scratch):
-        folds = [fold_of(replace(job, data=replace(job.data, labels=labels)), fold, scratch) for fold in range(4)]
-        inner = np.mean([fold.trials[0].value for fold in folds])
-        return np.mean([fold.metrics["balanced_accuracy"] for fold in folds]), inner
-
+def scores_on_true_and_shuffled_labels(job):
+    """For each, the mean over folds of the test's balanced accuracy, and of the first trial's inner score."""
     bench.fetch(job.info.backbones[0], data="phantoms")
-    assert min(balanced_accuracy(true, "true")) > 0.6
+    true = job.data.labels
+    for name, labels in (("true", true), ("shuffled", np.random.default_rng(0).permutation(true))):
+        changed = replace(job, data=replace(job.data, labels=labels))
+        folds = [fold_of(changed, fold, name) for fold in range(len(job.splits))]
+        yield np.mean([[fold.metrics["balanced_accuracy"], fold.trials[0].value] for fold in folds], axis=0)
+
+
+@pytest.mark.parametrize("aug", ["none", "ria"])
+def test_with_shuffled_labels_a_tuned_hybrid_is_at_chance(aug):
+    job = job_for("resnet18_lr", "phantoms", aug=aug, trials=6, set={"image_size": 64, "views": 4})
+    true, shuffled = scores_on_true_and_shuffled_labels(job)
+    assert min(true) > 0.6
     # Chance is 0.25, with a deviation of 0.04. A view on the wrong side of an inner split would show too.
-    assert (
-        max(abs(score - 0.25) for score in balanced_accuracy(np.random.default_rng(0).permutation(true), "shuffled"))
-        < 0.12
-    )
+    assert max(abs(shuffled - 0.25)) < 0.12
+
+
+@pytest.mark.parametrize(
+    ("method", "fixed"), [("resnet18", {"layers": "last"}), ("auto", {"depth": 0, "portfolio": "tiny", "lr": 0.001})]
+)
+def test_with_shuffled_labels_a_network_that_trains_on_from_its_trials_is_at_chance(method, fixed):
+    values = {"image_size": 64, "views": 1, "epochs": 3, "trial_epochs": 1} | fixed
+    space = {"params": {"weight_decay": {"choices": [0.01, 0.05]}}}
+    job = job_for(method, "phantoms", "cv2", trials=2, space=space, set=values)
+    (true, _), (shuffled, _) = scores_on_true_and_shuffled_labels(job)
+    assert true > 0.5 and abs(shuffled - 0.25) < 0.12

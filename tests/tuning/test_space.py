@@ -15,7 +15,7 @@ def own(text, base="fine_tuned"):
 
 def test_only_what_a_users_space_names_is_tuned():
     space = own("metric: macro_f1\nparams:\n  lr: {low: 1e-5, high: 1, log: true}\n  epochs: 3\n")
-    assert space.tuned == {"lr": Range(default=0.001, low=1e-5, high=1.0, log=True)}
+    assert space.tuned == {"lr": Range(default=0.0003, low=1e-5, high=1.0, log=True)}
     assert (space.metric, space.trials, space.defaults["epochs"], space.defaults["weight_decay"]) == (
         "macro_f1",
         4,
