@@ -13,7 +13,7 @@ from bench.hashing import digest
 _LONG_ENOUGH = 0.1
 """Seconds, beyond which repeating the work would not make its timing much surer."""
 _MOST_REPEATS = 10
-_REFERENCE_SORT_SECONDS = 0.025
+_REFERENCE_SORT_SECONDS = 0.03
 """What the sort of `slowness` took on the machine where the heads' costs were measured."""
 
 

@@ -1,3 +1,4 @@
 # What `bench demo` runs: small enough for a few minutes on two cores.
 - {method: [majority, resnet18_lr, resnet18_knn], protocol: cv4, budget: quick, trials: 10}
-- {method: resnet18, aug: ria, protocol: cv4, budget: quick, trials: 2, set: {epochs: 6, views: 6}}
+- {method: resnet18, aug: ria, protocol: cv4, budget: quick, trials: 2,
+   set: {layers: last, epochs: 6, views: 4, trial_epochs: 2}}

@@ -13,8 +13,8 @@ from measure import measure
 RUNS = [
     "densenet201_lr",
     "resnet18_xgb",
-    "resnet18 --protocol cv2",
-    "resnet18 --protocol cv2 --budget paper --aug none --set epochs=3",
+    "resnet18 --protocol cv2 --shares 0.25",
+    "resnet18 --protocol cv2 --budget paper --aug none --set epochs=2",
     "auto --protocol cv2 --time-limit 3m",
 ]
 ESTIMATE = """

@@ -32,8 +32,8 @@ class Head(HybridConfig, frozen=True):
     def build(self, seed: int) -> Any:
         """Returns the classifier, not yet fitted."""
 
-    def seconds_a_value(self) -> float:
-        """Returns a fit's rough cost for each row and feature, for plans."""
+    def seconds_a_value(self, width: int) -> float:
+        """Returns a fit's rough cost for each row and feature, on the reference machine, with this many features."""
         return self.cost
 
     def principal_components(self) -> int | None:
@@ -120,8 +120,8 @@ class _Perceptron(Head, frozen=True):
         options = self._options("width", "all_epochs")
         return MLPClassifier((self.width,) * 2, random_state=seed, n_iter_no_change=patience, **options)
 
-    def seconds_a_value(self) -> float:
-        return 5e-9 * self.max_iter
+    def seconds_a_value(self, width: int) -> float:
+        return 8e-9 * self.max_iter
 
 
 class _AdaBoost(Head, frozen=True):
@@ -137,8 +137,8 @@ class _AdaBoost(Head, frozen=True):
         tree = DecisionTreeClassifier(max_depth=self.max_depth, max_features=self.max_features)
         return AdaBoostClassifier(tree, random_state=seed, **self._options("max_depth", "max_features"))
 
-    def seconds_a_value(self) -> float:
-        return self.n_estimators * (5e-9 if self._has_full_stumps() else 2e-9 + 4e-8 * self.max_features)
+    def seconds_a_value(self, width: int) -> float:
+        return self.n_estimators * (5e-9 if self._has_full_stumps() else 5e-9 + 4e-8 * self.max_features)
 
     def fit(self, classifier: Any, features: np.ndarray, labels: np.ndarray, fast_paths: frozenset[str]) -> None:
         from bench.methods.hybrids.stumps import boost
@@ -153,7 +153,7 @@ class _AdaBoost(Head, frozen=True):
 
 
 class _Tree(Head, frozen=True):
-    cost = 2e-7
+    cost = 3e-7
     max_depth: int
     min_samples_leaf: int
     criterion: str
@@ -174,8 +174,8 @@ class _Forest(_Tree, frozen=True):
 
         return RandomForestClassifier(random_state=seed, **self._options())
 
-    def seconds_a_value(self) -> float:
-        return 2e-9 * self.n_estimators
+    def seconds_a_value(self, width: int) -> float:
+        return 4e-7 * self.n_estimators / width**0.5  # a split looks at the root of the number of features
 
 
 class _Discriminant(Head, frozen=True):
@@ -225,8 +225,8 @@ class _Xgboost(Head, frozen=True):
 
         return XGBClassifier(random_state=seed, n_jobs=torch.get_num_threads(), **self._options())
 
-    def seconds_a_value(self) -> float:
-        return 5e-9 * self.n_estimators
+    def seconds_a_value(self, width: int) -> float:
+        return 1.1e-8 * self.n_estimators
 
     def can_use_cuda(self) -> bool:
         import xgboost

@@ -25,7 +25,8 @@ from bench.methods.registry import MethodInfo
 
 _CUDA_CONTEXT_BYTES = 1e9
 """What a process holds of a card as soon as it computes there, with some room."""
-_SECONDS_A_ROW = 2e-4
+_SECONDS_A_PRODUCT, _SECONDS_TO_SOLVE = 1.2e-11, 2.5e-9
+_SECONDS_A_ROW = 1e-4
 """Reading a row from the cache, averaged over a fold's fits."""
 
 
@@ -86,12 +87,12 @@ class Hybrid(PretrainedMethod[Head | Neighbours]):
         rows, width = images * count_views(context.aug, head.views), int(flat if head.pooling == "flat" else pooled)
         stored, on_card = rows * width * (runtime.dtype.itemsize + (12 if head.standardise else 0)), 0.0
         if isinstance(head, Neighbours):
-            rate = 1e-11 if rows > images else 2e-12
-            seconds, memory = rows * images * width * rate, 1.5 * stored + 8 * rows * images
+            seconds, memory = rows * images * width * _SECONDS_A_PRODUCT, 1.5 * stored + 8 * rows * images
         elif _uses_span(head, rows, width, context):
-            seconds, memory = rows**2 * head.seconds_a_value(), 1.5 * stored + 80 * rows**2
+            products = 0 if context.trial else rows**2 * width  # trials share theirs
+            seconds, memory = products * _SECONDS_A_PRODUCT + rows**3 * _SECONDS_TO_SOLVE, 1.5 * stored + 80 * rows**2
         else:
-            seconds, memory = rows * width * head.seconds_a_value(), stored + 16 * rows * width
+            seconds, memory = rows * width * head.seconds_a_value(width), stored + 16 * rows * width
             on_card = _CUDA_CONTEXT_BYTES + 4 * rows * width if _fits_on_card(head, context) else 0
         seconds = (seconds + rows * _SECONDS_A_ROW) * slowness(runtime)
         return Cost(seconds, rows * extracting, memory, on_card, shared_key=digest(repr(backbone), context.aug))
