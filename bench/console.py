@@ -1,5 +1,7 @@
 """Standard error, where notes and progress go."""
 
+from collections.abc import Iterable
+
 from rich.console import Console
 
 # Markup is off because messages quote users' file and class names.
@@ -9,6 +11,14 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 def say(message: str) -> None:
     """Prints a note to standard error."""
     console.print(message)
+
+
+def say_notes(notes: Iterable[str], problems: Iterable[str]) -> None:
+    """Prints the notes on how some images were read, and then what was left out of them."""
+    for note in notes:
+        say(note)
+    for problem in problems:
+        say(f"Left out: {problem}")
 
 
 def duration(seconds: float) -> str:

@@ -6,13 +6,16 @@ Finished runs are not repeated. On two cores they would take about a day; on one
 """
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import yaml
 
 from bench.api.runs import run_request
 from bench.methods.lookup import find_method
+from bench.results.schema import Result
 from bench.runner.plan import usual_space
 from bench.runner.request import Request
 from bench.workspace import Workspace
@@ -20,17 +23,18 @@ from bench.workspace import Workspace
 HERE = Path(__file__).resolve().parent
 DATASETS = {"X-rays": 1.0, "busi": 1.0, "herlev": 1.0, "knee": 0.35}
 """The share of each one's training images that is used, so that all are of about one size."""
+Recipe = dict[str, Any]
 
 
-def recipes():
+def recipes() -> Iterator[tuple[Recipe, Recipe]]:
     """Yields each recipe as it is written, and with its family's base values."""
     for family in yaml.safe_load((HERE / "recipes.yaml").read_text()).values():
         for recipe in family["recipes"]:
             yield recipe, family["base"] | recipe
 
 
-def request_of(recipe, dataset, cards):
-    """A tuned recipe starts from its values, and searches the budget's ranges."""
+def request_of(recipe: Recipe, dataset: str, cards: Path) -> Request:
+    """Returns a recipe's run. A tuned recipe starts from its values, and searches the budget's ranges."""
     values = dict(recipe)
     method, trials = values.pop("method"), values.pop("trials", 0)
     space = None
@@ -47,15 +51,16 @@ def request_of(recipe, dataset, cards):
     return Request(method, data=data, protocol="cv2", budget="quick", trials=trials, **options)
 
 
-def line(recipe, results):
-    """Gives the Brier score and the accuracy on each dataset, and then their means."""
+def line(recipe: Recipe, results: list[Result]) -> str:
+    """Returns a table's line, with the Brier score and the accuracy on each dataset, and then their means."""
     scores = np.array([[result.metrics["brier"], result.metrics["accuracy"]] for result in results])
     cells = [f"{brier:.3f}, {accuracy:.1%}" for brier, accuracy in (*scores, scores.mean(axis=0))]
     changes = " ".join(f"{name}={value}" for name, value in recipe.items() if name != "method")
     return f"| `{recipe['method']}` {changes} | {' | '.join(cells)} |"
 
 
-def main():
+def main() -> None:
+    """Prints a Markdown table with a line for each recipe."""
     cards, workspace = Path(sys.argv[1]) if sys.argv[1:] else HERE.parent / "datasets", Workspace.from_environment()
     print(f"| recipe | {' | '.join(DATASETS)} | mean |\n| --- |{' ---: |' * (len(DATASETS) + 1)}")
     for written, recipe in recipes():

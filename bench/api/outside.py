@@ -6,7 +6,7 @@ from typing import Any
 
 from bench.api.results import ImportReport, add_results
 from bench.api.runs import request_of
-from bench.console import say
+from bench.console import say, say_notes
 from bench.data.protocols import protocol_named
 from bench.data.scan import scan
 from bench.data.sources.in_memory import as_path
@@ -31,10 +31,7 @@ def folds(out: str | Path = "folds.csv", **options: Any) -> Path:
     workspace, out = Workspace.from_environment(), user_path(out)
     workspace.check_output(out, "--out")
     division = _divided(workspace, _request("folds", options))
-    tested: list[list[str]] = [[] for _ in division.dataset.pictures]
-    for fold, (_, test) in enumerate(division.splits):
-        for at in test.tolist():
-            tested[at].append(str(fold))
+    tested = [list(map(str, numbers)) for numbers in division.folds_by_image()]
     lines = [
         [picture.paths[0], picture.label, fold]
         for picture, its_folds in zip(division.dataset.pictures, tested, strict=True)
@@ -69,7 +66,7 @@ def _divided(workspace: Workspace, request: Request) -> Division:
     if protocol_named(request.protocol).tests_unseen_classes:
         raise BenchError(f"{request.protocol} scores embeddings, not predictions. Use --protocol cv10.")
     division = divide(request, 1, workspace.cache, scan)
-    left_out = (f"Left out: {problem}" for problem in division.dataset.problems)
-    for line in (*division.dataset.notes, *left_out, *data_sentences(division.spec)):
-        say(line)
+    say_notes(division.dataset.notes, division.dataset.problems)
+    for sentence in data_sentences(division.spec):
+        say(sentence)
     return division

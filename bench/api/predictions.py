@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bench.console import say
+from bench.console import say, say_notes
 from bench.data.queries import Queries, list_inputs, read_queries
 from bench.data.sources.entries import Entry, cells_under, plain_number, tidy
 from bench.engine.devices import choose_devices
@@ -141,8 +141,7 @@ def open_model_and_images(
     entries = list_inputs(inputs, Workspace.from_environment().cache, label, patient)
     predictor = read_model(user_path(model), device=choose_devices(device)[0], trust_code=trust_code, to_enrol=to_enrol)
     queries = read_queries(entries, predictor.description.side, predictor.description.channels, skip_bad=skip_bad)
-    for line in (*queries.notes, *(f"Left out: {problem}" for problem in queries.problems)):
-        say(line)
+    say_notes(queries.notes, queries.problems)
     return predictor, queries
 
 

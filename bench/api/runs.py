@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 
 from bench.api.results import Results
-from bench.console import say
+from bench.console import say, say_notes
 from bench.data.cards import card_of_source
 from bench.data.scan import Scanner, scan
 from bench.data.sources.download import is_cached
@@ -149,7 +149,6 @@ def plan_and_print(workspace: Workspace, request: Request, scanner: Scanner = sc
         from bench.runner.time_limit import plan_within_limit  # it brings in torch
 
         plan = plan_within_limit(workspace, request, scanner)
-    left_out = (f"Left out: {problem}" for problem in plan.dataset.problems)
-    for line in (*plan.dataset.notes, *left_out, describe_plan(plan)):
-        say(line)
+    say_notes(plan.dataset.notes, plan.dataset.problems)
+    say(describe_plan(plan))
     return plan

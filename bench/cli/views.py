@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from bench.cli.output import print_table
-from bench.report.phrases import budget_text, changes_text, cost, seed_range, why_this_metric
+from bench.report.phrases import budget_text, changes_text, cost, second_metric, seed_range, why_this_metric
 from bench.results.data_phrases import data_sentences
 from bench.results.intervals import Interval
 from bench.results.metrics import METRICS, Metric
@@ -33,7 +33,7 @@ def show_runs(results: Sequence[Result]) -> None:
     for row in rows_of(results):
         metric = ranking_metric([row])
         figure = f"{metric.title} {_score(row, metric)} (95% interval {span(row.sample.interval(metric), metric)})"
-        second = METRICS["macro_f1" if metric.name == "accuracy" else "accuracy"]
+        second = second_metric(metric)
         print(f"{row.name}: {figure}, {second.title} {_score(row, second)}, {cost(row)}.")
         if len(row.runs) > 1:
             scores = ", ".join(score_text(run.metrics[metric.name], metric) for run in row.runs)
@@ -97,7 +97,7 @@ def show_leaderboard(board: "Leaderboard") -> None:
     """Prints each ranking of a leaderboard, and the path of its page."""
     boards = [board, *board.others]
     for dataset, table in ((one.dataset, table) for one in boards for table in one.tables):
-        metric, second = table.metric, METRICS["macro_f1" if table.metric.name == "accuracy" else "accuracy"]
+        metric, second = table.metric, second_metric(table.metric)
         sentences = [*data_sentences(table.data), why_this_metric(table.rows, metric)]
         print(f"\n{dataset}, {table.title}", *filter(None, sentences), sep="\n")
         lines, places = [], [entry.place for entry in table.ranking] + [NOTHING] * len(table.unranked)

@@ -12,6 +12,7 @@ from bench.hashing import derive_seed
 RIA_VIEWS = 37
 """The original and 36 rotations, of which the last is a whole turn (Sultan, Table 5)."""
 SHIFT_VIEWS = 4
+FRESH_EACH_EPOCH = ("random", "affine")
 NEAREST_FILL = ("shift", "affine")
 IDENTITY = np.eye(3)[:2].astype(np.float32)
 
@@ -50,7 +51,7 @@ def fixed_views(aug: Aug, ids: Sequence[str], wanted: int) -> np.ndarray:
 
 def training_views(aug: Aug, ids: Sequence[str], wanted: int, epochs: int, seed: int) -> np.ndarray:
     """Returns the maps to train on: up to `wanted` fixed views or, for a random augmentation, a fresh one an epoch."""
-    if isinstance(aug, Jitter) or aug in ("random", "affine"):
+    if isinstance(aug, Jitter) or aug in FRESH_EACH_EPOCH:
         return _drawn(aug, ids, epochs, seed)
     return fixed_views(aug, ids, wanted)
 

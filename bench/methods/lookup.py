@@ -21,7 +21,7 @@ def find_method(name: str) -> MethodInfo:
     target = _target(info)
     version = fix_version(info.code, getattr(target, "files", ()))
     if _is_method(target):
-        version += ".2" if target.cautious else ""  # without it, a version stands for a cruder rule
+        version += ".2" if target.cautious else ""  # stored runs without the suffix chose by another rule
         return replace(info, augs=tuple(target.augs), version=version)
     return replace(info, augs=NETWORK_AUGS, space="module", version=version)
 

@@ -58,10 +58,10 @@ def to_svg(figure: Figure, *, crop: bool = True) -> str:
     return file.getvalue()
 
 
-def to_png(figure: Figure, dpi: int, *, crop: bool = True) -> bytes:
-    """Returns a figure as PNG. With `crop`, the image is fitted to what is drawn."""
+def to_png(figure: Figure, dpi: int) -> bytes:
+    """Returns a figure as PNG, cropped to what is drawn."""
     file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=dpi, bbox_inches="tight" if crop else None)
+    figure.savefig(file, format="png", dpi=dpi, bbox_inches="tight")
     return file.getvalue()
 
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from bench.report.markdown import SIGNATURE
 from bench.report.phrases import caveat, seed_range
-from bench.report.ranking import Table
+from bench.report.ranking import Table, cells_against_best
 from bench.results.comparison import deciding_test
 from bench.results.data_phrases import data_sentences
-from bench.results.number_phrases import NOTHING, p_text, score_text, span
+from bench.results.number_phrases import score_text, span
 from bench.results.performance import clinical_lines
 
 _LINES_ON_A_PAGE = 40
@@ -53,10 +53,7 @@ def _ranking(table: Table) -> tuple[list[str], list[list[str]]]:
     metric, lines = table.metric, []
     header = ["rank", "method", f"{metric.title} (95% interval)", "over seeds", "minus best", "p", "Holm-adjusted p"]
     for entry in table.ranking:
-        tested = [NOTHING] * 3
-        if entry.against_best and entry.adjusted_p is not None:
-            gap = span(entry.against_best.interval, metric, " to ")
-            tested = [gap, p_text(entry.against_best.test.p), p_text(entry.adjusted_p)]
+        tested = cells_against_best(entry, metric)
         name = entry.row.name + (" †" if caveat(entry.row.spec) else "")
         score = f"{score_text(entry.score, metric)} ({span(entry.interval, metric)})"
         lines.append([entry.place, name, score, seed_range(entry.row, metric), *tested])

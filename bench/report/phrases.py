@@ -11,7 +11,7 @@ from bench.report.markdown import escape
 from bench.results.command import settings_of
 from bench.results.data_phrases import data_sentences
 from bench.results.intervals import Interval
-from bench.results.metrics import Metric, usual_metric
+from bench.results.metrics import METRICS, Metric, usual_metric
 from bench.results.number_phrases import NOTHING, span
 from bench.results.rows import Row
 from bench.results.schema import DataSpec, Spec
@@ -43,6 +43,11 @@ def seed_range(row: Row, metric: Metric) -> str:
     """Returns the lowest and highest of a metric over a row's seeds, or a dash if it has one seed."""
     values = [value for run in row.runs if (value := run.metrics[metric.name]) is not None]
     return span(Interval(min(values), max(values)), metric) if len(values) > 1 else NOTHING
+
+
+def second_metric(metric: Metric) -> Metric:
+    """Returns the metric that is shown beside the one that ranks."""
+    return METRICS["macro_f1" if metric.name == "accuracy" else "accuracy"]
 
 
 def why_this_metric(rows: Sequence[Row], metric: Metric) -> str:

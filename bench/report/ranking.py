@@ -9,6 +9,7 @@ from bench.hashing import digest
 from bench.results.comparison import ALPHA, estimate_difference
 from bench.results.intervals import Interval
 from bench.results.metrics import Metric
+from bench.results.number_phrases import NOTHING, p_text, span
 from bench.results.rows import Row, latest_data
 from bench.results.schema import DataSpec
 from bench.results.significance import Estimate, holm
@@ -88,6 +89,14 @@ class Table:
             others = {name: row.metric(name) for name in row.runs[0].metrics if name not in score}
             lines.append({"table": self.title, "rank": entry.rank, "row": row.name} | score | tests | others)
         return pd.DataFrame(lines)
+
+
+def cells_against_best(entry: Ranked, metric: Metric) -> list[str]:
+    """Returns the interval of a row's difference from the best, its p and its adjusted p. The best has dashes."""
+    if not entry.against_best or entry.adjusted_p is None:
+        return [NOTHING] * 3
+    gap = span(entry.against_best.interval, metric, " to ")
+    return [gap, p_text(entry.against_best.test.p), p_text(entry.adjusted_p)]
 
 
 def tables_of(rows: Sequence[Row], metric: Metric) -> list[Table]:

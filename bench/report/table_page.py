@@ -6,11 +6,21 @@ from bench.report import figures
 from bench.report.earlier import EARLIER_RECIPE, has_earlier_recipe
 from bench.report.glossary import key
 from bench.report.markdown import bullets, escape, page, table
-from bench.report.phrases import budget_text, caveat, changes_text, cost, data_note, page_name, seed_range, slug
-from bench.report.ranking import Table
+from bench.report.phrases import (
+    budget_text,
+    caveat,
+    changes_text,
+    cost,
+    data_note,
+    page_name,
+    second_metric,
+    seed_range,
+    slug,
+)
+from bench.report.ranking import Table, cells_against_best
 from bench.results.comparison import deciding_test, why_undefined
-from bench.results.metrics import METRICS, Metric
-from bench.results.number_phrases import NOTHING, p_text, score_text, span
+from bench.results.metrics import Metric
+from bench.results.number_phrases import NOTHING, score_text, span
 from bench.results.performance import clinical_lines
 from bench.results.rows import Row
 
@@ -66,10 +76,7 @@ def ranking_blocks(one: Table, root: str, most: int | None = None) -> list[str]:
     """
     metric, lines = one.metric, []
     for entry in one.ranking[:most]:
-        score, tested = score_text(entry.score, metric), [NOTHING] * 3
-        if entry.against_best and entry.adjusted_p is not None:
-            gap = span(entry.against_best.interval, metric, " to ")
-            tested = [gap, p_text(entry.against_best.test.p), p_text(entry.adjusted_p)]
+        score, tested = score_text(entry.score, metric), cells_against_best(entry, metric)
         scores = f"**{score}**" if entry.with_best else score, span(entry.interval, metric)
         lines.append([entry.place, _link(entry.row, root), *scores, *tested])
     lines += [[NOTHING, _link(row, root), *[NOTHING] * 5] for row in one.unranked if not most]
@@ -101,7 +108,7 @@ def _link(row: Row, root: str) -> str:
 
 
 def _recipes(one: Table) -> list[str]:
-    metric, second = one.metric, METRICS["macro_f1" if one.metric.name == "accuracy" else "accuracy"]
+    metric, second = one.metric, second_metric(one.metric)
     header = ["row", "over seeds", second.title, "budget", "cost"]
     lines = [
         [escape(row.name), seed_range(row, metric), score_text(row.metric(second.name)), budget_text(row), cost(row)]

@@ -33,6 +33,14 @@ class Division:
     grades: list[str] | None
     """The classes in the card's order."""
 
+    def folds_by_image(self) -> list[list[int]]:
+        """Returns, for each image, the folds that test it."""
+        folds: list[list[int]] = [[] for _ in self.dataset.pictures]
+        for fold, (_, test) in enumerate(self.splits):
+            for at in test.tolist():
+                folds[at].append(fold)
+        return folds
+
 
 def protocol_of(request: Request) -> Protocol:
     """Returns a request's protocol, which `--test` makes external."""

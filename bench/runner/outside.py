@@ -53,7 +53,7 @@ class _Reader:
     labels: np.ndarray
     images: dict[str, list[int]]
     """By path. Crops of one file share theirs."""
-    folds: dict[int, list[int]]
+    folds: list[list[int]]
     """Those that test each image."""
     scored: list[str]
     """The classes that have a column of probabilities."""
@@ -67,14 +67,11 @@ class _Reader:
         if not {"path", "fold"} <= set(headers) or not is_whole or not (scored or "predicted" in headers):
             wanted = ", ".join(f"p({name})" for name in dataset.classes)
             raise ValueError(f"it needs the columns path and fold, and then predicted, or all of {wanted}")
-        images, folds = defaultdict(list), defaultdict(list)
+        images: dict[str, list[int]] = defaultdict(list)
         for at, picture in enumerate(dataset.pictures):
             for path in set(picture.paths):
                 images[_path(path)].append(at)
-        for fold, (_, test) in enumerate(division.splits):
-            for at in test.tolist():
-                folds[at].append(fold)
-        return cls(dataset.classes, dataset.labelled.labels, images, folds, scored)
+        return cls(dataset.classes, dataset.labelled.labels, images, division.folds_by_image(), scored)
 
     def add(self, cells: dict[str, str], answers: dict[int, dict[tuple[int, int], _Answer]]) -> None:
         """Adds a line's answer, by its seed, fold and image. A line without a fold is of an image for training."""
@@ -83,7 +80,7 @@ class _Reader:
             raise ValueError(f"has {path}, which is not among the dataset's images")
         if len(images) > 1:
             raise ValueError(f"has {path}, which stands for several crops; save each as a file of its own")
-        (image,), own = images, self.folds.get(images[0], [])
+        (image,), own = images, self.folds[images[0]]
         if not (fold or own):
             return
         if fold not in map(str, own):

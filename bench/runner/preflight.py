@@ -120,18 +120,18 @@ def _check(plan: Plan, method: Method) -> None:
             inner_splits(method, job.training_part(fold), job.inner_seed(fold))
 
 
-def _folds_that_fit(plan: Plan, cost: Work, devices: list[str]) -> int:
+def _folds_that_fit(plan: Plan, work: Work, devices: list[str]) -> int:
     """How many folds at a time the machine's memory holds, and the cards'."""
     images = plan.dataset.labelled.images
-    needed = cost.memory + _PROCESS_BYTES + 3 * len(images) * images.channels * images.pictures[0][0].nbytes
+    needed = work.memory + _PROCESS_BYTES + 3 * len(images) * images.channels * images.pictures[0][0].nbytes
     room = int(0.85 * usable_memory() // needed)
     if not room and not plan.request.ray:
         raise _too_large(plan, needed, "this machine has")
-    if devices == ["cpu"] or not cost.card_memory:
+    if devices == ["cpu"] or not work.card_memory:
         return room
     smallest = min(map(card_memory, devices))
-    if not (on_a_card := int(smallest // cost.card_memory)):
-        raise _too_large(plan, cost.card_memory, f"the GPU's {smallest / 1e9:.0f} GB")
+    if not (on_a_card := int(smallest // work.card_memory)):
+        raise _too_large(plan, work.card_memory, f"the GPU's {smallest / 1e9:.0f} GB")
     if min(plan.request.workers or 1, len(plan.folds)) > on_a_card * len(devices):
         raise BenchError(f"The GPU's memory holds at most {on_a_card * len(devices)} fold(s). Lower --workers.")
     return min(room, on_a_card * len(devices))

@@ -45,9 +45,9 @@ def seconds_in(limit: str) -> float:
 
 
 def plan_within_limit(workspace: Workspace, request: Request, scanner: Scanner) -> Plan:
-    """Returns the largest plan that fits the request's limit, and its budget if it names one.
+    """Returns the largest plan that fits the request's limit, and does not exceed any budget that it names.
 
-    The estimate is of all the folds, from an empty cache, so a command that resumes picks the same plan.
+    The estimate is of all the folds asked for, from an empty cache, so a command that resumes picks the same plan.
     """
     limit, scanner = seconds_in(str(request.time_limit)), functools.lru_cache(maxsize=1)(scanner)
     if request.method != "auto":

@@ -13,6 +13,7 @@ from bench.tuning.space import Space
 from bench.workspace import Workspace
 
 _ALL_VIEWS = {"ria": 37, "shift": 4}
+"""As in `engine.augmentation`, which brings in torch."""
 _HAS_CACHED_STAGES = re.compile(r"(resnet|densenet|vgg)\d|convnext")
 
 

@@ -88,7 +88,7 @@ def _rank(workspace: Workspace, datasets: set[str], at_hand: Mapping[str, Result
 
 def remove_results(workspace: Workspace, results: list[Result]) -> None:
     """Deletes these results' runs from MLflow. Raises BenchError if it does not answer, as they would come back."""
-    if workspace.tracking_server or database(workspace).exists():
+    if _is_tracked(workspace):
         from bench.tracking.mirror import delete_runs
 
         try:
@@ -101,8 +101,12 @@ def remove_results(workspace: Workspace, results: list[Result]) -> None:
 
 def rerank(workspace: Workspace, dataset: str) -> None:
     """Brings the ranks of a dataset's runs up to date, if runs are tracked."""
-    if workspace.tracking_server or database(workspace).exists():
+    if _is_tracked(workspace):
         _rank(workspace, {dataset})
+
+
+def _is_tracked(workspace: Workspace) -> bool:
+    return bool(workspace.tracking_server) or database(workspace).exists()
 
 
 class LiveTracker:

@@ -49,9 +49,8 @@ class FullyConnected(nn.Conv2d):
         if not (maps.is_cpu and maps.shape[2:] == self.kernel_size):
             return super().forward(maps)
         rows, weight = (tensor.permute(0, 2, 3, 1).flatten(1) for tensor in (maps, self.weight))
-        if (
-            self.buffered and self.training and self.weight.grad is None
-        ):  # a gradient that is still held lies in the buffer
+        # A gradient that is still held lies in the buffer.
+        if self.buffered and self.training and self.weight.grad is None:
             rows = rows.to(torch.get_autocast_dtype("cpu")) if torch.is_autocast_enabled("cpu") else rows
             outputs = _Product.apply(rows, weight, _buffers.setdefault(self, {})) + self.bias
         else:

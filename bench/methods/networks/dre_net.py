@@ -11,7 +11,7 @@ from pydantic import Field
 from torch import nn
 
 from bench.data.images import Images, Labelled
-from bench.engine.augmentation import count_views
+from bench.engine.augmentation import FRESH_EACH_EPOCH, count_views
 from bench.engine.runtime import Runtime
 from bench.engine.tensorfile import Tensors
 from bench.engine.training.loop import train as train_network
@@ -43,7 +43,7 @@ class SequentialConfig(_ApartConfig, frozen=True):
 
     def passes_after_training(self, context: Context) -> int:
         """The linear layer learns from the features of this many views."""
-        fresh_views = self.head_epochs if context.aug in ("random", "affine") else self.views
+        fresh_views = self.head_epochs if context.aug in FRESH_EACH_EPOCH else self.views
         return count_views(context.aug, self.head_views or fresh_views)
 
 
