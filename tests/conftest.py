@@ -72,3 +72,11 @@ def small(tmp_path_factory):
     from helpers import write_phantoms
 
     return write_phantoms(tmp_path_factory.mktemp("small"))
+
+
+@pytest.fixture
+def unmeasured(monkeypatch):
+    """Skips the steps by which a network's time is estimated. In a short run they cost as much as its training."""
+    from bench.methods.networks import cost
+
+    monkeypatch.setattr(cost, "_speed", lambda *_: cost._Speed(0, 0, 0, 0))

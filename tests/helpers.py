@@ -45,6 +45,7 @@ TINY = {"image_size": 32, "weights": "none"}
 TINY_NETWORK = TINY | {"epochs": 2, "views": 2, "batch_size": 8}
 TINY_AUTO = TINY_NETWORK | {"trial_epochs": 1, "depth": 0}
 BRIEF_RUN = {"protocol": "cv2", "budget": "quick", "trials": 0, "track": False, "workers": 1}
+FIRST_FOLD = {"protocol": "cv2", "budget": "quick", "folds": [0], "track": False, "workers": 1}
 
 
 def cli(*arguments, status=0, **options):

@@ -97,9 +97,8 @@ def test_its_workspace_leaderboard_and_models_open_whole(release, capsys):
         client.set_tag(run.info.run_id, "mine", "kept")
     bench.run("majority", **options | {"track": True})
     renewed = [run for key, run in mlflow_runs()[1].items() if run.info.run_id != runs[key].info.run_id]
-    assert [run.data.tags["mine"] for run in renewed] == ["kept"] * 2 and sum(
-        "rank" in r.data.tags for r in renewed
-    ) == 1
+    assert [run.data.tags["mine"] for run in renewed] == ["kept"] * 2
+    assert sum("rank" in run.data.tags for run in renewed) == 1
     assert "Already finished" in capsys.readouterr().err
     assert mlflow_runs()[1].keys() == logged and len(logged) == 4
 

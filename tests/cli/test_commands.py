@@ -30,15 +30,8 @@ def test_the_version_is_the_installed_one():
 
 
 def test_run_prints_only_json_and_its_printed_command_is_the_same_run(small):
-    options = [
-        "--protocol",
-        "cv2",
-        "--trials",
-        2,
-        "--seed",
-        3,
-        *as_options(TINY | {"class_weight": "none", "C": "1e-2"}),
-    ]
+    values = TINY | {"class_weight": "none", "C": "1e-2"}
+    options = ["--protocol", "cv2", "--trials", 2, "--seed", 3, *as_options(values)]
     done = cli("run", "--method", "resnet18_lr", "--data", small, *options, "--json", "--no-track")
     result = json.loads(done.stdout)
     assert result.keys() >= {"format", "id", "classes", "spec", "metrics", "folds"}
@@ -49,9 +42,7 @@ def test_run_prints_only_json_and_its_printed_command_is_the_same_run(small):
 
 
 def test_a_dry_run_shows_the_plan_and_stores_nothing(workspace):
-    plan = cli(
-        "run", "--method", "resnet18", "--data", "phantoms", "--budget", "paper", "--set", "weights=none", "--dry-run"
-    )
+    plan = cli("run", "--method", "resnet18", "--data", "phantoms", "--budget", "paper", *as_options(TINY), "--dry-run")
     assert "10 fold(s) to run" in plan.stderr and "roughly" in plan.stderr
     assert not workspace.exists()
 
@@ -61,7 +52,7 @@ def test_a_dry_run_shows_the_plan_and_stores_nothing(workspace):
     [
         ("--method dre_nett", "Did you mean dre_net?"),
         ("--method majority --aug ria", "Choose from: none"),
-        ("--method majority --data absent", "takes a folder, a zip"),
+        ("--method majority --budget quick --data absent", "takes a folder, a zip"),
         ("--method majority --budget huge", "'quick', 'standard' or 'paper'"),
         ("--method majority --folds 0", "explicit --budget"),
         ("--method majority --budget quick --folds 10", "from 0 to 9"),
@@ -71,7 +62,6 @@ def test_a_dry_run_shows_the_plan_and_stores_nothing(workspace):
         ("--method resnet18 --budget quick --set epoch=3", "Did you mean epochs?"),
         ("--method resnet18 --budget quick --set epochs=0", "greater than or equal to 1"),
         ("--method resnet18 --budget quick --set weights=absent.pth", "Give a file, or 'none'"),
-        ("--method resnet18_lr --budget quick --set C=-1", "Change --set or --space"),
         pytest.param(
             "--method majority --device cuda",
             "one of:",
@@ -87,11 +77,17 @@ def test_a_mistake_gets_one_message_naming_the_fix(arguments, fix, monkeypatch):
     assert not done.stdout and not bench.status()
 
 
-def test_unreachable_weights_are_an_error_before_any_training(start_afresh, tmp_path):
+def test_a_value_that_a_head_refuses_names_the_fix(small):
+    with pytest.raises(bench.BenchError, match="Change --set or --space"):
+        bench.run("resnet18_lr", data=small, set=TINY | {"C": -1}, **BRIEF_RUN)
+    assert not bench.status()
+
+
+def test_unreachable_weights_are_an_error_before_any_training(small, start_afresh, tmp_path):
     start_afresh("user")
     with file_server(tmp_path) as hub:  # a hub that has nothing
         environment = os.environ | {"HF_ENDPOINT": hub, "HF_HOME": str(tmp_path / "hub")}
-        done = cli("run", "--method", "resnet18", "--data", "phantoms", status=2, env=environment)
+        done = cli("run", "--method", "resnet18", "--data", small, "--protocol", "cv2", status=2, env=environment)
     assert "--set weights=FILE" in done.stderr.splitlines()[-1] and "to run" not in done.stderr
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import bench
 from bench import BenchError
-from helpers import BRIEF_RUN, TINY, cli, made_up_result, store, write_phantoms
+from helpers import BRIEF_RUN, TINY, made_up_result, store, write_phantoms
 
 
 def contents(folder="."):
@@ -64,7 +64,8 @@ def test_a_leaderboard_overwrites_nothing_of_the_users(name):
     store().add(made_up_result(folds=3))
     Path("board/figures").mkdir(parents=True)
     Path("board", name).write_text("row,score\nmine,1\n")
-    assert name in cli("leaderboard", "--out", "board", status=2).stderr
+    with pytest.raises(BenchError, match=name):
+        bench.leaderboard("board")
     assert [path for path in contents("board") if "results" not in path.parts] == [Path("board", name)]
     assert Path("board", name).read_text() == "row,score\nmine,1\n"
 

@@ -8,7 +8,6 @@ import torch
 
 from bench.engine.training.cuda_graph import GraphedStepper
 from bench.methods.hybrids import hybrid
-from bench.methods.networks import cost
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -27,7 +26,7 @@ def card():
 def untimed(monkeypatch, request):
     """Skips the measurements of an estimate, except in its own test: others count steps, or spoil them."""
     if "estimated" not in request.node.name:
-        monkeypatch.setattr(cost, "_speed", lambda *_: cost._Speed(0, 0, 0, 0))
+        request.getfixturevalue("unmeasured")
         monkeypatch.setattr(hybrid, "inference_seconds", lambda *_: 0)
 
 

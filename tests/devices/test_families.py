@@ -22,7 +22,7 @@ NETWORK = {"image_size": 32, "epochs": 2, "views": 2, "batch_size": 6, "optimize
 BRIEF = TINY | NETWORK | {"image_size": 64}
 FAMILIES = {
     "majority": ("majority", {}),
-    "last stage": ("test_resnet", BRIEF),
+    "later half": ("test_resnet", BRIEF),
     "every layer": ("test_resnet", BRIEF | {"layers": "all"}),
     "transformer": ("test_vit", BRIEF),
     "dre_net": ("dre_net", BRIEF | {"head_epochs": 2}),

@@ -35,7 +35,7 @@ def fit(recipe, batches=1000, checkpoint=None, options=StepOptions()):
 @pytest.mark.parametrize(("space", "budget"), [("fine_tuned", "quick"), ("fine_tuned", "paper"), ("auto", "quick")])
 def test_a_fit_resumed_within_an_epoch_equals_an_unbroken_one(space, budget, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    recipe = recipe_of(space, budget, **{"epochs": 4, "batch_size": 5})
+    recipe = recipe_of(space, budget, epochs=4, batch_size=5)
     options = StepOptions((1.0, 0.5), 0.23, 1.0) if space == "auto" else StepOptions()
     weights, epochs, steps = fit(recipe, options=options)
     with pytest.raises(KeyboardInterrupt):
@@ -47,12 +47,12 @@ def test_a_fit_resumed_within_an_epoch_equals_an_unbroken_one(space, budget, tmp
 
 
 def test_max_steps_caps_a_fit():
-    assert fit(recipe_of("fine_tuned", "paper", **{"max_steps": 9}))[2] == 9
+    assert fit(recipe_of("fine_tuned", "paper", max_steps=9))[2] == 9
 
 
 def test_a_diverging_fit_raises():
     with pytest.raises(FloatingPointError):
-        fit(recipe_of("fine_tuned", "paper", **{"lr": 1e30}))
+        fit(recipe_of("fine_tuned", "paper", lr=1e30))
 
 
 @pytest.mark.parametrize("space", ["fine_tuned", "vgg", "dre_net", "dre_net_pca_knn"])
@@ -77,7 +77,7 @@ def test_rates_rise_through_the_layers_and_a_clipped_step_is_no_longer_than_its_
     def step(**changes):
         torch.manual_seed(0)
         network = nn.Sequential(*(nn.Linear(4, 4, bias=False) for _ in range(10)))
-        recipe = recipe_of("fine_tuned", "paper", **{"weight_decay": 0})
+        recipe = recipe_of("fine_tuned", "paper", weight_decay=0)
         before = torch.stack([weights.detach().clone() for weights in network.parameters()])
         Stepper(network, recipe, CPU, StepOptions(**changes))([1000 * torch.ones(2, 4)], torch.tensor([0, 0]), 1.0)
         return (torch.stack(list(network.parameters())).detach() - before).norm(dim=(1, 2))

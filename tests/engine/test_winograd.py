@@ -1,6 +1,6 @@
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional as F
@@ -20,7 +20,6 @@ def assert_equal_but_for_rounding(found, expected):
         assert (one - other).norm() <= 2e-5 * other.norm()
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.tuples(*[st.integers(2, 4)] * 3, *[st.integers(1, 18)] * 2), st.booleans())
 def test_winograd_gives_a_convolution_and_its_gradients_at_any_size(sizes, channels_last):
     images, channels, filters, height, width = sizes

@@ -11,9 +11,9 @@ from bench.methods.base import FinishedTrial
 from bench.methods.lookup import create_method, find_method
 from bench.methods.networks import auto
 from bench.runner.plan import usual_space
-from helpers import BRIEF_RUN, TINY_AUTO, blank_data, context_with, load
+from helpers import BRIEF_RUN, FIRST_FOLD, TINY_AUTO, blank_data, context_with, load
 
-OPTIONS = {"protocol": "cv2", "budget": "quick", "folds": [0], "track": False, "workers": 1}
+pytestmark = pytest.mark.usefixtures("unmeasured")
 
 
 def write_pointers(angles):
@@ -31,7 +31,7 @@ def write_pointers(angles):
 def test_trials_rescue_a_label_that_the_default_turning_would_destroy():
     write_pointers([0, 90, 180, 270])
     values = {"image_size": 64, "views": 3, "epochs": 4, "trial_epochs": 3, "depth": 0, "portfolio": "tiny"}
-    options = {"data": "pointers", "set": values, **OPTIONS}
+    options = {"data": "pointers", "set": values, **FIRST_FOLD}
     space = {"params": {"rotation": {"default": 180, "choices": [30, 180]}}}
     good, rescued = bench.run("auto", trials=0, **options), bench.run("auto", space=space, trials=2, **options)
     (fold,) = rescued.folds
@@ -41,7 +41,7 @@ def test_trials_rescue_a_label_that_the_default_turning_would_destroy():
 
 def test_trials_are_short_and_the_final_fit_is_not(small):
     values = TINY_AUTO | {"members": 2, "portfolio": "tiny,tiny_crop"}
-    fold = bench.run("auto", data=small, trials=1, set=values, **OPTIONS).folds[0]
+    fold = bench.run("auto", data=small, trials=1, set=values, **FIRST_FOLD).folds[0]
     lengths = [
         {name: len(curve) for name, curve in fit.curves.items() if "loss" in name} for fit in (*fold.trials, fold)
     ]

@@ -12,7 +12,6 @@ from helpers import context_with, load
 BRIEF = {
     "image_size": 32,
     "epochs": 1,
-    "max_steps": 2,
     "batch_size": 4,
     "views": 2,
     "head_epochs": 1,
@@ -24,8 +23,9 @@ TIMM = ["convnext_atto", "test_vit", "test_efficientnet_lr", "test_vit_knn"]
 
 def brief_params(info, budget):
     params = usual_space(info, budget).defaults
-    weights = {"weights": ",".join(["none"] * len(info.backbones))}
-    return params | {name: value for name, value in (BRIEF | weights).items() if name in params}
+    steps = 2 if budget == "quick" else 1  # the fit that must repeat also uses its optimiser's state
+    brief = BRIEF | {"weights": ",".join(["none"] * len(info.backbones)), "max_steps": steps}
+    return params | {name: value for name, value in brief.items() if name in params}
 
 
 @pytest.fixture

@@ -16,21 +16,19 @@ from bench.methods.networks.fine_tuned import FineTuned
 from bench.methods.networks.network import NetworkConfig
 from bench.runner.plan import usual_space
 from bench.tuning import scoring
-from helpers import TINY_NETWORK, context_with, load, outcome
-
-OPTIONS = {"protocol": "cv2", "budget": "quick", "folds": [0], "track": False, "workers": 1}
+from helpers import FIRST_FOLD, TINY_NETWORK, context_with, load, outcome
 
 
-def test_a_network_learns_the_phantoms():
+def test_a_network_learns_the_phantoms(unmeasured):
     result = bench.run(
-        "resnet18", data="phantoms", trials=0, set={"image_size": 96, "epochs": 6, "views": 6}, **OPTIONS
+        "resnet18", data="phantoms", trials=0, set={"image_size": 96, "epochs": 6, "views": 6}, **FIRST_FOLD
     )
     assert result.metrics["accuracy"] > 0.8
 
 
-def test_trials_rescue_a_rate_that_is_thirty_times_too_low():
+def test_trials_rescue_a_rate_that_is_thirty_times_too_low(unmeasured):
     usual = usual_space(find_method("resnet18"), "quick").tuned["lr"]
-    options = {"data": "phantoms", "set": {"image_size": 64, "epochs": 4, "views": 4}, **OPTIONS}
+    options = {"data": "phantoms", "set": {"image_size": 64, "epochs": 4, "views": 4}, **FIRST_FOLD}
     space = {
         "params": {"lr": {"default": usual.default / 30, "low": usual.default / 30, "high": usual.high, "log": True}}
     }
@@ -52,13 +50,15 @@ def test_the_final_fit_starts_from_the_mean_of_the_good_trials_weights(small, mo
     monkeypatch.setattr(training, "train", spy)
     space = {"params": {"weight_decay": {"default": 0.5, "choices": [0.5, 0.6]}}}
     monkeypatch.setattr(scoring, "leads", lambda *_: False)
-    bench.run("test_resnet", data=small, space=space, trials=2, set=TINY_NETWORK, force=True, **OPTIONS)
+    bench.run("test_resnet", data=small, space=space, trials=2, set=TINY_NETWORK, force=True, **FIRST_FOLD)
     assert len(starts) == 3 and not torch.equal(ends[0], ends[1])
     assert torch.allclose(starts[2], (ends[0] + ends[1]) / 2, rtol=0, atol=1e-8)
 
 
-def test_dre_nets_backbones_serve_other_methods_without_changing_their_results(small, start_afresh, monkeypatch):
-    options = {"data": small, "trials": 2, "set": TINY_NETWORK, **OPTIONS}
+def test_dre_nets_backbones_serve_other_methods_without_changing_their_results(
+    small, start_afresh, monkeypatch, unmeasured
+):
+    options = {"data": small, "trials": 2, "set": TINY_NETWORK, **FIRST_FOLD}
     start_afresh("alone")
     alone = bench.run("resnet50", **options)
     start_afresh("after")
@@ -80,8 +80,9 @@ def test_a_weights_file_stands_in_for_a_download(small, start_afresh, tmp_path, 
     monkeypatch.setenv("BENCH_CACHE_GB", "0.1")  # these networks' fits are half a gigabyte each
     torch.manual_seed(1)
     save_file(timm.create_model(architecture).state_dict(), tmp_path / "secret.safetensors")
+    values = TINY_NETWORK | {"max_steps": 1, "layers": "last", "optimizer": "sgd", "batch_size": 4, "views": 1}
     given, random = (
-        bench.run(method, data=small, trials=0, set=TINY_NETWORK | {"max_steps": 1, "weights": weights}, **OPTIONS)
+        bench.run(method, data=small, trials=0, set=values | {"weights": weights}, **FIRST_FOLD)
         for weights in (tmp_path / "secret.safetensors", "none")
     )
     assert given.spec.space["weights"].startswith("sha256-")
@@ -112,11 +113,9 @@ def test_a_resumed_fit_is_charged_for_its_work_before_the_stop(small, start_afre
 
     start_afresh("user")
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 1)
-    info, data, charges = find_method("resnet18"), load(small).labelled, []
-    params, context = (
-        usual_space(info, "quick").defaults | TINY_NETWORK,
-        context_with(scratch=tmp_path, charge=charges.append),
-    )
+    info, data, charges = find_method("test_resnet"), load(small).labelled, []
+    params = usual_space(info, "quick").defaults | TINY_NETWORK
+    context = context_with(scratch=tmp_path, charge=charges.append)
     with pytest.raises(InterruptedError):
         FineTuned(info).fit(data, params, replace(context, report=dawdle_then_stop))
     FineTuned(info).fit(data, params, context)
@@ -166,12 +165,9 @@ def test_a_cached_fit_serves_only_the_same_versions_and_defaults(small, start_af
     class OtherDefaults(NetworkConfig, frozen=True):
         clip: float = 0.5
 
-    assert [trains(), trains(), trains(reuse_fits=False), trains(replace(info, version="2"))] == [
-        True,
-        False,
-        True,
-        True,
-    ]
+    assert [trains(), trains()] == [True, False]
+    assert trains(reuse_fits=False)
+    assert trains(replace(info, version="2"))
     monkeypatch.setattr(timm, "__version__", "99")
     assert [trains(), trains()] == [True, False]
     monkeypatch.setattr(FineTuned, "config_class", OtherDefaults)

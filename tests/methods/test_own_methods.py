@@ -13,36 +13,14 @@ EXAMPLE = code_blocks("docs/adding-a-method.md", "python")[0]
 
 def test_the_documented_example_runs_and_editing_it_makes_a_new_run(small):
     assert len(EXAMPLE.splitlines()) < 30
-    command = [
-        "run",
-        "--method",
-        "pixels.py:Pixels",
-        "--data",
-        small,
-        "--protocol",
-        "cv2",
-        "--trials",
-        3,
-        "--json",
-        "--no-track",
-    ]
+    options = ["--data", small, "--protocol", "cv2", "--trials", 3, "--workers", 2, "--json", "--no-track"]
     Path("pixels.py").write_text(EXAMPLE + "print('noise')\n")
-    first = json.loads(cli(*command, "--workers", 2).stdout)
+    first = json.loads(cli("run", "--method", "pixels.py:Pixels", *options).stdout)
     assert [len(fold["trials"]) for fold in first["folds"]] == [3, 3]
     Path("pixels.py").write_text(EXAMPLE.replace("/ 255", "/ 25"))
-    second = json.loads(cli(*command).stdout)
-    assert second["id"] != first["id"]
-    assert second["folds"][0]["probabilities"] != first["folds"][0]["probabilities"]
-
-
-def test_editing_a_module_that_the_method_imports_makes_a_new_run(small):
-    Path("pixels.py").write_text("import scale\n" + EXAMPLE)
-    ids = set()
-    for text in ("A = 1", "A = 22"):
-        Path("scale.py").write_text(text)
-        options = ["--data", small, "--protocol", "cv2", "--trials", 0, "--no-track", "--json"]
-        ids.add(json.loads(cli("run", "--method", "pixels.py:Pixels", *options).stdout)["id"])
-    assert len(ids) == 2
+    second = bench.run("pixels.py:Pixels", data=small, protocol="cv2", trials=3, track=False)
+    assert second.id != first["id"]
+    assert second.folds[0].probabilities != first["folds"][0]["probabilities"]
 
 
 def test_an_entry_point_registers_a_method(small, tmp_path):

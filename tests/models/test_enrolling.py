@@ -97,7 +97,7 @@ def test_enrolling_writes_a_new_model_that_finds_the_class_and_says_how_well(fit
         ("net.py:net", {"image_size": 32, "epochs": 1}),
     ],
 )
-def test_every_kind_of_model_enrols_by_the_features_that_it_was_saved_with(method, values, small):
+def test_every_kind_of_model_enrols_by_the_features_that_it_was_saved_with(method, values, small, unmeasured):
     layers = "nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(12, num_classes)"
     Path("net.py").write_text(f"from torch import nn\n\ndef net(num_classes):\n    return nn.Sequential({layers})\n")
     bench.fit(method, data=small, set=values, **BRIEF_RUN | {"protocol": "holdout"})

@@ -22,11 +22,11 @@ from helpers import BRIEF_RUN, TINY, TINY_AUTO, TINY_NETWORK, cli, code_blocks, 
 WIDE = TINY | {"image_size": 64, "pooling": "flat"}
 FAMILIES = {
     "majority": ("majority", {}),
-    "last stage": ("resnet18", TINY_NETWORK),
+    "later half": ("resnet18", TINY_NETWORK),
     "every layer": ("test_resnet", TINY_NETWORK | {"layers": "all"}),
     "transformer": ("test_vit", TINY_NETWORK),
-    "dre_net": ("dre_net", TINY_NETWORK | {"epochs": 1, "head_epochs": 1}),
-    "pca_knn": ("dre_net_pca_knn", TINY_NETWORK | {"epochs": 1}),
+    "dre_net": ("dre_net", TINY_NETWORK | {"epochs": 1, "head_epochs": 1, "layers": "last"}),
+    "pca_knn": ("dre_net_pca_knn", TINY_NETWORK | {"epochs": 1, "layers": "last"}),
     "auto": ("auto", TINY_AUTO | {"epochs": 1}),
     **{head: (f"test_resnet_{head}", TINY) for head in HEADS},
     "sorted stumps": ("test_resnet_ab", TINY | {"max_features": 1.0, "n_estimators": 20}),
@@ -39,7 +39,9 @@ print(json.dumps({m: [vars(one) for one in bench.predict(m, sys.argv[1]).predict
 """
 
 
-def test_every_family_predicts_exactly_as_before_once_moved_to_a_process_without_the_cache(small, monkeypatch):
+def test_every_family_predicts_exactly_as_before_once_moved_to_a_process_without_the_cache(
+    small, monkeypatch, unmeasured
+):
     before, check = {}, models._check_reload
 
     def remember(folder, predictor, *others):

@@ -23,9 +23,10 @@ OFTEN_SAVING = [
 KILLS = 10
 
 
-def tuned_run(data, method, epochs):
-    fixed = as_options(TINY | {"epochs": epochs, "views": 2, "batch_size": 4})
-    return ["run", "--method", method, "--data", str(data), "--protocol", "cv3", "--trials", "4", *fixed]
+def tuned_run(data):
+    """Its trials and its final fits are long enough to be interrupted."""
+    fixed = as_options(TINY | {"epochs": 16, "trial_epochs": 8, "views": 2, "batch_size": 4})
+    return ["run", "--method", "test_resnet", "--data", str(data), "--protocol", "cv3", "--trials", "4", *fixed]
 
 
 def assert_whole_in_mlflow(result):
@@ -42,7 +43,7 @@ def assert_whole_in_mlflow(result):
 
 @pytest.mark.long
 def test_kills_at_random_moments_change_nothing(small, start_afresh):
-    command, chance = [*OFTEN_SAVING, *tuned_run(small, "test_resnet", 16), "--workers", "1"], random.Random(0)
+    command, chance = [*OFTEN_SAVING, *tuned_run(small), "--workers", "1"], random.Random(0)
 
     def start():
         process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
@@ -75,13 +76,16 @@ def test_kills_at_random_moments_change_nothing(small, start_afresh):
 
 @pytest.mark.parametrize("stop", ["ctrl-c", "kill"])
 def test_stopping_a_pool_leaves_no_worker_and_the_same_command_finishes(small, start_afresh, stop):
-    folder, command = start_afresh("user"), [*tuned_run(small, "test_resnet", 16), "--workers", "2"]
+    folder, command = start_afresh("user"), [*tuned_run(small), "--workers", "2"]
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, as would its children
     process = psutil.Popen([*BENCH, *command], stderr=subprocess.PIPE, text=True, start_new_session=True)
     wait_until(lambda: list(folder.glob("home/scratch/*/trials.json")))
-    wait_until((folder / "home/mlflow/mlflow.db").exists)  # an interrupted import of MLflow prints its own traceback
+    wait_until((folder / "home/mlflow/mlflow.db").exists)  # so that the stop meets a run that is being logged
     workers = process.children(recursive=True)
-    os.killpg(process.pid, signal.SIGINT) if stop == "ctrl-c" else process.kill()
+    if stop == "ctrl-c":
+        os.killpg(process.pid, signal.SIGINT)
+    else:
+        process.kill()
     errors = process.communicate(timeout=60)[1]
     wait_until(lambda: not any(worker.is_running() and worker.status() != "zombie" for worker in workers), 20)
     if stop == "ctrl-c":
@@ -113,21 +117,10 @@ def test_a_stop_that_lands_in_a_finaliser_still_stops_the_run(small):
 
 
 def test_a_full_disk_is_one_message_and_the_same_command_carries_on(small, start_afresh):
-    command = [
-        "run",
-        "--method",
-        "resnet18",
-        "--data",
-        small,
-        "--protocol",
-        "cv2",
-        "--trials",
-        0,
-        *as_options(TINY | {"epochs": 1, "views": 1}),
-    ]
+    values = TINY | {"epochs": 1, "views": 1}
+    command = ["run", "--method", "resnet18", "--data", small, "--protocol", "cv2", "--trials", 0, *as_options(values)]
     start_afresh("roomy")
-    cli(*command, "--no-track")
-    (expected,) = bench.status()
+    expected = bench.run("resnet18", data=small, protocol="cv2", trials=0, set=values, track=False)
     start_afresh("full")
     failed = cli(*command, status=2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000,) * 2))
     assert "disk is full" in failed.stderr

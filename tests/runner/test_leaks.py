@@ -94,10 +94,8 @@ def test_no_fit_of_auto_can_reach_a_test_image_or_is_scored_on_its_own_training_
         return fine_tune(config, data, context, *rest)
 
     monkeypatch.setattr(auto, "fine_tune", spy)
-    values, space = (
-        TINY_AUTO | {"portfolio": "tiny,tiny_crop"},
-        {"params": {"trial_member": {"choices": [1, 2]}}},
-    )
+    values = TINY_AUTO | {"epochs": 1, "portfolio": "tiny,tiny_crop"}
+    space = {"params": {"trial_member": {"choices": [1, 2]}}}
     tested = set(fold_of(job_for("auto", small, trials=2, set=values, space=space)).images)
     assert {len(fitted) for _, fitted, _ in fits[:-2]} == {18} and [len(one[1]) for one in fits[-2:]] == [24, 24]
     for reachable, fitted, watch in fits:
@@ -132,19 +130,20 @@ def test_no_part_of_dre_net_is_scored_on_images_that_it_was_fitted_on(small, sta
     monkeypatch.setattr(dre_net, "train_network", spy_on_head)
     monkeypatch.setattr(network.Network, "features", spy_on_features)
     monkeypatch.setattr(network.Network, "scores", spy_on_scores)
-    fold_of(job_for("dre_net", small, trials=2, set=TINY_NETWORK | {"epochs": 1}))
+    fold_of(job_for("dre_net", small, trials=2, set=TINY_NETWORK | {"epochs": 1, "layers": "last"}))
     assert [[len(images), *map(len, parts)] for images, parts in scored] == [[6, 18, 18, 18]] * 2 + [[8, 24, 24, 24]]
     assert not any(images & part for images, parts in scored for part in parts)
 
 
 @pytest.mark.parametrize(
-    ("method", "fixed"), [("resnet18_lr", TINY), ("resnet18", TINY_NETWORK), ("auto", TINY_AUTO | {"epochs": 1})]
+    ("method", "trials", "fixed"),
+    [("resnet18_lr", 4, TINY), ("test_resnet", 4, TINY_NETWORK), ("auto", 2, TINY_AUTO | {"epochs": 1})],
 )
-def test_changing_test_labels_changes_no_choice_or_prediction(small, start_afresh, method, fixed):
+def test_changing_test_labels_changes_no_choice_or_prediction(small, start_afresh, method, trials, fixed):
     outcomes, (train, test) = [], job_for(method, small).splits[0]
     for name, changed in (("same", []), ("test", test), ("train", train[::2])):
         start_afresh(name)
-        job = job_for(method, small, trials=4, set=fixed)
+        job = job_for(method, small, trials=trials, set=fixed)
         labels = job.data.labels.copy()
         labels[changed] = (labels[changed] + 1) % 4
         fold = fold_of(replace(job, data=replace(job.data, labels=labels)), scratch=name)

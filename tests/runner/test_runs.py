@@ -77,7 +77,7 @@ def test_a_query_is_left_out_of_its_own_class_mean():
 
 def test_the_open_world_predicts_unseen_classes_from_embeddings(small):
     fixed = TINY | {"epochs": 1, "views": 2}
-    result = bench.run("resnet18", data=small, protocol="open-world", trials=2, set=fixed, track=False)
+    result = bench.run("test_resnet", data=small, protocol="open-world", trials=2, set=fixed, track=False)
     assert all(set(fold.predicted) <= set(fold.labels) and len(fold.predicted_inclusive) == 16 for fold in result.folds)
     Path("flat.py").write_text("import bench\nclass Flat(bench.Method):\n    def fit(self, *given): pass")
     with pytest.raises(BenchError, match="has none"):

@@ -10,14 +10,14 @@ from bench.studies.shoulder.claims import all_claims
 from helpers import cli, code_blocks
 
 
-def test_a_suite_carries_on_past_a_failure_and_skips_what_is_finished(small):
+def test_a_suite_carries_on_past_a_failure_and_skips_what_is_finished(small, capsys):
     Path("suite.yaml").write_text(
         "- {method: [majority, nonsense], protocol: cv2}\n- {method: majority, protocol: cv3}"
     )
-    command = ["suite", "suite.yaml", "--data", small, "--no-track"]
-    assert "1 run(s) failed:\n  nonsense" in cli(*command, status=2).stderr
+    assert "1 run(s) failed:\n  nonsense" in cli("suite", "suite.yaml", "--data", small, "--no-track", status=2).stderr
     assert [result.spec.protocol for result in bench.status()] == ["cv2", "cv3"]
-    assert cli(*command, status=2).stderr.count("Already finished") == 2
+    assert len(bench.suite("suite.yaml", data=small, track=False).failures) == 1
+    assert capsys.readouterr().err.count("Already finished") == 2
 
 
 def test_papers_lists_every_published_row_and_hybrids_every_head():

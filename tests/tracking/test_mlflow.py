@@ -187,9 +187,8 @@ def test_runs_have_names_ranks_intervals_and_their_true_times():
     shown = client.search_runs(
         [parents[0].info.experiment_id], view["searchFilter"], order_by=["metrics.accuracy DESC"]
     )
-    assert [run.data.tags["rank"][-1] for run in shown] == ["1", "2", "3"] and view[
-        "orderByKey"
-    ] == "metrics.`accuracy`"
+    assert [run.data.tags["rank"][-1] for run in shown] == ["1", "2", "3"]
+    assert view["orderByKey"] == "metrics.`accuracy`"
 
 
 KILLED_IN = """

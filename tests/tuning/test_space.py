@@ -16,12 +16,8 @@ def own(text, base="fine_tuned"):
 def test_only_what_a_users_space_names_is_tuned():
     space = own("metric: macro_f1\nparams:\n  lr: {low: 1e-5, high: 1, log: true}\n  epochs: 3\n")
     assert space.tuned == {"lr": Range(default=0.0003, low=1e-5, high=1.0, log=True)}
-    assert (space.metric, space.trials, space.defaults["epochs"], space.defaults["weight_decay"]) == (
-        "macro_f1",
-        4,
-        3,
-        0.01,
-    )
+    assert (space.metric, space.trials) == ("macro_f1", 3)
+    assert (space.defaults["epochs"], space.defaults["weight_decay"]) == (3, 0.01)
 
 
 def test_the_documented_space_is_valid():
