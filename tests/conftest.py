@@ -1,3 +1,4 @@
+import compileall
 import os
 from pathlib import Path
 
@@ -14,6 +15,11 @@ os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["HF_HUB_ETAG_TIMEOUT"] = "300"  # the hub's client overflows, when it reconnects, on a wait of many days
 os.environ.pop("BENCH_PLAIN", None)
+
+
+def pytest_sessionstart():
+    """Under PYTHONDONTWRITEBYTECODE, each command that a test starts would otherwise compile the package anew."""
+    compileall.compile_dir(Path(__file__).parents[1] / "bench", quiet=1)
 
 
 def pytest_ignore_collect(collection_path):
