@@ -49,7 +49,7 @@ def suite(name: str | Path, *, dry_run: bool = False, **options: Any) -> SuiteRe
                 _, schedule = dry_run_request(workspace, request, scanner)
                 if schedule:
                     seconds += schedule.own_seconds
-                    shared |= schedule.shared
+                    shared |= {key: max(one, shared.get(key, 0)) for key, one in schedule.shared.items()}
             else:
                 report.results.append(run_request(workspace, request, scanner))
         except Exception as error:

@@ -7,9 +7,8 @@ from statistics import fmean
 from bench.methods.base import Cost, Method
 from bench.runner.plan import Plan
 
-_HELD_OUT = {"holdout": 1 / 4, "folds": 1 / 3}
-_FITS_A_TRIAL = {"holdout": 0.9, "folds": 1.9}
-"""What pruning usually leaves of a trial's one or three fits."""
+_ONE_HOLDOUT, _THREE_FOLDS = (1 / 4, 0.9), (1 / 3, 1.9)
+"""The share of the images that a trial's fit holds out, and what pruning usually leaves of its one or three fits."""
 
 
 @dataclass(frozen=True)
@@ -35,13 +34,14 @@ def work_of(plan: Plan, method: Method, device: str) -> Work:
     space, context = plan.space, replace(plan.context, device=device)
     images = round(fmean(len(train) for train, _ in plan.splits) * plan.spec.train_share)
     tested = fmean(len(test) for _, test in plan.splits)
-    held_out = round(images * _HELD_OUT[method.inner_split])
+    held_out_share, fits_a_trial = _ONE_HOLDOUT if method.inner_split == "holdout" else _THREE_FOLDS
+    held_out = round(images * held_out_share)
     final = method.cost(space.defaults, images, context)
 
     trials = space.trials or int(len(plan.dataset.classes) == 2)  # a threshold needs one
     changes = [*space.first_trials(method.starts), *space.probes()][:trials]
     tried = [method.cost(space.defaults | one, images - held_out, replace(context, trial=True)) for one in changes]
-    times_each = trials * _FITS_A_TRIAL[method.inner_split] / max(len(tried), 1)
+    times_each = trials * fits_a_trial / max(len(tried), 1)
     fits: list[tuple[Cost, float, float, float]] = [(final, 1, images, tested)]
     fits += [(cost, times_each, images - held_out, held_out) for cost in tried]
 

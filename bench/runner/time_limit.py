@@ -62,7 +62,12 @@ def plan_within_limit(workspace: Workspace, request: Request, scanner: Scanner) 
             request, budget=size.budget, trials=None if size.is_tuned else 0, set=size.changes | request.set
         )
         plan = make_plan(workspace, sized, scanner)
-        seconds = preflight(plan, len(plan.folds), download=False).seconds
+        try:
+            seconds = preflight(plan, len(plan.folds), download=False).seconds
+        except BenchError:  # this one needs more memory, or more images to tune on
+            if chosen is None:
+                raise
+            break
         if seconds > limit:
             break
         chosen = plan
