@@ -2,7 +2,7 @@
 
 python development/compare.py [FOLDER_OF_THE_DATASET_CARDS]
 
-Finished runs are not repeated. On two cores they would take about a day; on one GPU they take minutes.
+Finished runs are not repeated. They need a GPU: on two cores they would take days.
 """
 
 import sys

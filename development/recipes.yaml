@@ -1,4 +1,4 @@
-# Every recipe that was tried for the `quick` budget. compare.py runs them on the development datasets.
+# Candidates for the `quick` budget. compare.py runs them on the development datasets.
 # Each is a change to its family's first recipe, which is spelt out so that it does not move with search_spaces/.
 networks:
   base: {layers: half, epochs: 12, batch_size: 16, lr: 0.0003, zero_head: false, lowest_rate: 1, clip: 0, balance: 0,

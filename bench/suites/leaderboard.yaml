@@ -3,7 +3,7 @@
            densenet201_knn, densenet201_lda, densenet201_dt, densenet201_gnb, densenet201_bnb, densenet201_xgb]
   budget: quick
 - {method: [dre_net, densenet201, resnet50, dre_net_pca_knn, resnet18, dre_net_e2e], aug: ria, budget: quick}
-- {method: [densenet201_lr, dre_net], budget: quick, trials: 0}
+- {method: [densenet201_lr, dre_net, auto], budget: quick, trials: 0}
 - method: &hybrids
           [densenet201_lr, densenet201_lsvm, densenet201_mlp, densenet201_rf, densenet201_knn,
            densenet201_lda, densenet201_dt, densenet201_gnb, densenet201_bnb, densenet201_ab]

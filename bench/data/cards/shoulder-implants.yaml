@@ -16,5 +16,5 @@ open_world_halves: [[Cofield, Depuy], [Cofield, Tornier]]  # Sultan, Table 15
 study: shoulder
 caveats:
   auto: >-
-    These X-rays informed the defaults of `auto`: 21 recipes were tried on the inner validation of fold 0, whose
-    images are other folds' test images. Its figures here may be somewhat optimistic.
+    These X-rays informed the defaults of `auto`: about 30 recipes were tried on images that are test images here.
+    Its figures here may be somewhat optimistic.
