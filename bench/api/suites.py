@@ -57,7 +57,9 @@ def suite(name: str | Path, *, dry_run: bool = False, **options: Any) -> SuiteRe
             say(f"Failed: {reason}")
             report.failures.append((request, reason))
     if dry_run:
-        total = duration(seconds + sum(shared.values()))
+        from bench.runner.preflight import START_SECONDS
+
+        total = duration(START_SECONDS + seconds + sum(shared.values()))
         say(f"\nIn all, roughly {total}, or less if runs share trained networks or the cache holds their features.")
     return report
 

@@ -28,6 +28,8 @@ from bench.tuning.space import Space
 _WORTH_A_POOL = 40.0
 """Seconds of work below which starting processes costs more than it saves."""
 _PROCESS_BYTES = 1.2e9
+START_SECONDS = 15.0
+"""What a command takes to import its libraries, read the images and log the result."""
 _POOL_SECONDS = 8.0
 """What starting the workers takes."""
 _WORTH_TELLING = 0.2
@@ -52,13 +54,13 @@ class Schedule:
     @property
     def seconds(self) -> float:
         """The wall time, from an empty cache."""
-        return self.own_seconds + sum(self.shared.values())
+        return START_SECONDS + self.own_seconds + sum(self.shared.values())
 
     def __str__(self) -> str:
         where = ", ".join(self.devices[: self.workers])
-        estimate = f"roughly {duration(self.seconds)}" if self.seconds >= 1 else "no estimate of the time"
-        if self.seconds >= 30 and self.own_seconds < (1 - _WORTH_TELLING) * self.seconds:
-            estimate += f", or {duration(self.own_seconds)} if an earlier run cached the frozen layers' outputs"
+        estimate = f"roughly {duration(self.seconds)}" if self.own_seconds else "no estimate of the time"
+        if (saved := sum(self.shared.values())) > _WORTH_TELLING * self.seconds:
+            estimate += f", or {duration(self.seconds - saved)} if an earlier run cached the frozen layers' outputs"
         return f"{self.workers} at a time on {where}, {self.threads} thread(s) each; {estimate}"
 
 
@@ -88,7 +90,9 @@ def preflight(plan: Plan, remaining: int, *, download: bool = True) -> Schedule:
         devices = devices[:1]  # one card computes the features
 
     speed = min(threads, cores / workers) ** 0.8 if on_cores else card_share
-    own_seconds = work.fold_seconds * math.ceil(remaining / workers) / speed + (_POOL_SECONDS if workers > 1 else 0)
+    own_seconds = work.fold_seconds * math.ceil(remaining / workers) / speed
+    if own_seconds and workers > 1:
+        own_seconds += _POOL_SECONDS
     sharing = workers * speed if devices == ["cpu"] else 1
     shared = {key: seconds / sharing for key, seconds in work.shared.items()}
     untimed_seconds = (work.shared_seconds / len(plan.splits) + work.caching_seconds) / (threads if on_cores else 1)

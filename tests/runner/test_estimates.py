@@ -62,10 +62,14 @@ def test_a_dry_run_downloads_nothing(small, start_afresh, monkeypatch):
 
 
 def test_a_suites_dry_run_totals_its_runs_and_counts_shared_work_once(small, speed, capsys):
-    speed(caching=1, training=0.125)
+    speed(caching=0.5, training=0.125)
     Path("suite.yaml").write_text("- {method: test_resnet, seed: [0, 1]}")
     bench.suite("suite.yaml", dry_run=True, data=small, set=TINY_NETWORK, **BRIEF_RUN)
-    assert re.findall(r"roughly (\d+) s", capsys.readouterr().err) == ["72", "72", "80"]
+    assert re.findall(r"roughly (\d+) s", capsys.readouterr().err) == [
+        "55",
+        "55",
+        "63",
+    ]  # 15 to start, 32 shared, 8 each
 
 
 def test_fetch_brings_the_weights_of_autos_whole_portfolio(small, monkeypatch):
@@ -81,7 +85,7 @@ def test_a_longer_time_limit_picks_a_larger_plan_that_fits_it(small, speed):
     short, long = (bench.dry_run("auto", time_limit=limit, **options) for limit in ("7m", "10h"))
     assert 4 * 24 * short.space["epochs"] <= 7 * 60 and short.space["portfolio"] == "tiny" and not short.trials
     assert long.id == bench.dry_run("auto", **options).id
-    with pytest.raises(bench.BenchError, match="The smallest plan takes roughly 6 min"):
+    with pytest.raises(bench.BenchError, match="The smallest plan takes roughly 7 min"):
         bench.dry_run("auto", time_limit=60, **options)
 
 
