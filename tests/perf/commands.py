@@ -191,7 +191,7 @@ def briefly_trained_models():
     with contextlib.redirect_stderr(io.StringIO()):
         return [
             bench.fit("densenet201_lr", "densenet201_lr", data=X_RAYS, **options).folder,
-            bench.fit("auto", "auto", **options, set={"epochs": 1, "views": 1}).folder,
+            bench.fit("auto", "auto", **options, set={"max_steps": 1}).folder,
         ]
 
 
