@@ -107,10 +107,10 @@ def tuned(rounds):
     show("densenet201_lr", ours, plain)
 
 
-TWO_FOLDS = "--aug none --folds 0,1 --trials 0"
+TWO_FOLDS, LAST_STAGE = "--aug none --folds 0,1 --trials 0", "--set layers=last --set batch_size=32"
 FAST_PATHS = [
     (["winograd"], f"resnet18 --budget paper {TWO_FOLDS} --set epochs=1", NO_BF16),
-    (["gradient_buffers", "fully_connected"], f"vgg16 --budget quick {TWO_FOLDS} --set epochs=4", {}),
+    (["gradient_buffers", "fully_connected"], f"vgg16 --budget quick {TWO_FOLDS} --set epochs=4 {LAST_STAGE}", {}),
     (["sorted_stumps"], "densenet201_ab --budget paper --protocol holdout --set n_estimators=20", {}),
     (["span"], "densenet201_lr --budget paper", {}),
 ]
@@ -157,7 +157,10 @@ def ten_times(rounds):
 
 def memory(rounds):
     """Two folds at once, cut short: neither more views nor more epochs hold more in memory."""
-    short = {"densenet201_lr": ["--trials", "2"], "dre_net": ["--trials", "0", "--set", "views=1", "--set", "epochs=1"]}
+    short = {
+        "densenet201_lr": ["--trials", "2"],
+        "dre_net": f"--trials 0 --set views=1 --set epochs=1 {LAST_STAGE}".split(),
+    }
     with tempfile.TemporaryDirectory() as folder:
         data = write_variations(f"{folder}/data", 6000, 250)
         for method, options in short.items():
