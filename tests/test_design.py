@@ -6,6 +6,7 @@ import re
 import optuna
 import pytest
 import torch
+from safetensors.torch import load_file
 
 import bench
 from bench.data import protocols
@@ -78,7 +79,7 @@ def test_a_library_call_leaves_torch_and_optuna_as_it_found_them(small, monkeypa
 def test_one_switch_turns_the_fast_paths_off_and_no_gpu_has_them(small, start_afresh, monkeypatch):
     def span_is_used(name):
         saved = bench.fit("resnet18_lr", start_afresh(name) / "model", data=small, set=TINY, **BRIEF_RUN)
-        return b"training" in (saved.folder / "state.safetensors").read_bytes()[:200], saved.description.metrics
+        return "basis" in load_file(saved.folder / "state.safetensors"), saved.description.metrics
 
     fast, fast_metrics = span_is_used("fast")
     monkeypatch.setenv("BENCH_PLAIN", "all")

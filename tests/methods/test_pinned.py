@@ -19,11 +19,11 @@ FROZEN = {"image_size": 64, "precision": "fp32"}
 NETWORK = FROZEN | {"epochs": 2, "views": 2, "batch_size": 8}
 FAMILIES = {
     "majority": ("majority", {}),
-    "last stage": ("resnet18", {"set": NETWORK}),
+    "later half": ("resnet18", {"set": NETWORK}),
     "the paper's recipe": ("resnet18", {"set": NETWORK | {"lr": 0.0001}, "aug": "random", "budget": "paper"}),
     "dre_net": ("dre_net", {"set": NETWORK | {"lr": 0.0001, "head_epochs": 2}}),
     "dre_net_e2e": ("dre_net_e2e", {"set": NETWORK | {"lr": 0.0001}}),
-    "dre_net_pca_knn": ("dre_net_pca_knn", {"set": NETWORK | {"lr": 0.0001}}),
+    "dre_net_pca_knn": ("dre_net_pca_knn", {"set": NETWORK | {"lr": 0.0001, "layers": "last"}}),  # votes flip easily
     "auto": ("auto", {"set": NETWORK | {"depth": 1, "balance": 0.5}}),
     "tuned hybrid": ("resnet18_lr", {"set": FROZEN | {"pooling": "flat", "class_weight": None}, "trials": 2}),
     "hybrid on views": ("resnet18_knn", {"set": FROZEN | {"n_neighbors": 5, "vote": "distance"}, "aug": "shift"}),
