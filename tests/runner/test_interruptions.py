@@ -20,12 +20,12 @@ OFTEN_SAVING = [
     "import bench.engine.training.loop as l, bench.cli.app as a, bench.tracking.mirror, bench.runner.job\n"
     "l.CHECKPOINT_SECONDS = 0.3; a.main()",
 ]
-KILLS = 5
+KILLS = 10
 
 
 def tuned_run(data):
     """Its trials and its final fits are long enough to be interrupted."""
-    fixed = as_options(TINY | {"epochs": 10, "trial_epochs": 6, "views": 2, "batch_size": 4})
+    fixed = as_options(TINY | {"epochs": 16, "trial_epochs": 8, "views": 2, "batch_size": 4})
     return ["run", "--method", "test_resnet", "--data", str(data), "--protocol", "cv3", "--trials", "4", *fixed]
 
 
@@ -58,7 +58,7 @@ def test_kills_at_random_moments_change_nothing(small, start_afresh):
     for _ in range(KILLS):
         # Counted from the plan, since a kill among the imports tests nothing.
         process, _ = start()
-        time.sleep(chance.uniform(0, 0.3 * seconds))
+        time.sleep(chance.uniform(0, 0.25 * seconds))
         process.kill()
         process.wait()
         progress.add(
