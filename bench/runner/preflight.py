@@ -59,8 +59,9 @@ class Schedule:
     def __str__(self) -> str:
         where = ", ".join(self.devices[: self.workers])
         estimate = f"roughly {duration(self.seconds)}" if self.own_seconds else "no estimate of the time"
-        if (saved := sum(self.shared.values())) > _WORTH_TELLING * self.seconds:
-            estimate += f", or {duration(self.seconds - saved)} if an earlier run cached the frozen layers' outputs"
+        if_cached = self.seconds - sum(self.shared.values())
+        if if_cached < (1 - _WORTH_TELLING) * self.seconds and duration(if_cached) != duration(self.seconds):
+            estimate += f", or {duration(if_cached)} if an earlier run cached the frozen layers' outputs"
         return f"{self.workers} at a time on {where}, {self.threads} thread(s) each; {estimate}"
 
 

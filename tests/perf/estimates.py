@@ -11,10 +11,11 @@ from compare import BENCH, cold
 from measure import measure
 
 RUNS = [
-    "resnet18_lr --protocol cv5",
-    "resnet18_rf --data datasets/busi.yaml",
-    "resnet18 --data datasets/herlev.yaml --protocol cv2 --aug none --shares 0.5",
-    "auto --data datasets/busi.yaml --protocol cv2 --time-limit 3m",
+    "densenet201_lr",
+    "resnet18_xgb",
+    "resnet18 --protocol cv2 --shares 0.25",
+    "resnet18 --protocol cv2 --budget paper --aug none --set epochs=2",
+    "auto --protocol cv2 --time-limit 3m",
 ]
 ESTIMATE = """
 import sys
