@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from bench.api.leaderboards import Leaderboard, leaderboard
 from bench.api.results import Results
@@ -109,16 +109,17 @@ def demo(*, data: str | Path | None = None, label: str | None = None, patient: s
 
 
 def _weights_of(request: Request) -> list[Weights]:
-    """Returns the weights that a request loads at its budget or, if it names none, at any."""
+    """Returns the weights that a request loads at its budget or, if it names none, at either default one."""
     from bench.runner.preflight import weights_needed
 
-    info, needed = find_method(request.method), set()
-    if info.backbones:
-        for budget in [request.budget] if request.budget else get_args(Budget):
-            space = usual_space(info, budget).overridden(request.set)
-            needed |= weights_needed(
-                create_method(info), space, parse_weights(info.backbones, space.defaults["weights"])
-            )
+    info = find_method(request.method)
+    if not info.backbones:
+        return []
+    method, needed = create_method(info), set()
+    budgets: list[Budget] = [request.budget] if request.budget else ["quick", "standard"]
+    for budget in budgets:
+        space = usual_space(info, budget).overridden(request.set)
+        needed |= weights_needed(method, space, parse_weights(info.backbones, space.defaults["weights"]))
     return sorted(needed, key=lambda weights: weights.identity)
 
 

@@ -79,6 +79,14 @@ def test_fetch_brings_the_weights_of_autos_whole_portfolio(small, monkeypatch):
     assert {name.partition(".")[0] for name in fetched} >= {"convnext_tiny", "convnext_base"}
 
 
+def test_fetch_takes_a_suite_that_sets_a_parameter_which_the_paper_budget_lacks(small, monkeypatch):
+    fetched = []
+    monkeypatch.setattr(weight_files, "fetch", lambda weights, cache: fetched.append(weights.identity))
+    Path("suite.yaml").write_text("- {method: resnet18, set: {clip: 1}}")
+    bench.fetch("suite.yaml", data=small)
+    assert fetched == ["resnet18.tv_in1k"]
+
+
 def test_a_longer_time_limit_picks_a_larger_plan_that_fits_it(small, speed):
     speed(training=1)
     options = {"data": small, "protocol": "cv4", "workers": 1, "budget": "quick", "set": {"image_size": 32}}
