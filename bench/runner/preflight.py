@@ -44,6 +44,7 @@ class Schedule:
     workers: int
     threads: int
     own_seconds: float
+    """The wall time of the folds, without the shared work."""
     shared: dict[str, float]
     """The wall time of each piece of work that the cache keeps for other runs."""
     untimed_seconds: float

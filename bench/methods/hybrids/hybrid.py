@@ -25,7 +25,10 @@ from bench.methods.registry import MethodInfo
 
 _CUDA_CONTEXT_BYTES = 1e9
 """What a process holds of a card as soon as it computes there, with some room."""
-_SECONDS_A_PRODUCT, _SECONDS_TO_SOLVE = 1.2e-11, 2.5e-9
+_SECONDS_A_PRODUCT = 1.2e-11
+"""Comparing two rows, for each of their features."""
+_SECONDS_TO_SOLVE = 2.5e-9
+"""Solving a linear head in the span of its rows, for each unit of their number cubed."""
 _SECONDS_A_ROW = 1e-4
 """Reading a row from the cache, averaged over a fold's fits."""
 

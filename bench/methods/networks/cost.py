@@ -25,7 +25,7 @@ _COPIES_A_FIT = 8
 
 
 class _Speed(NamedTuple):
-    """Seconds: for one view of one image, but for the last."""
+    """Seconds for one view of one image, except `setting_up`, which is for a whole fit."""
 
     caching: float
     predicting: float
