@@ -38,6 +38,7 @@ from bench.runner.plan import make_plan
 from bench.runner.request import Request
 from bench.tuning.space_files import shipped_space
 from bench.workspace import Workspace
+from forks import run_forked
 
 ROOT = Path(__file__).parents[1]
 BENCH = [sys.executable, "-m", "bench"]
@@ -48,8 +49,17 @@ BRIEF_RUN = {"protocol": "cv2", "budget": "quick", "trials": 0, "track": False, 
 FIRST_FOLD = {"protocol": "cv2", "budget": "quick", "folds": [0], "track": False, "workers": 1}
 
 
-def cli(*arguments, status=0, **options):
-    done = subprocess.run([*BENCH, *map(str, arguments)], capture_output=True, text=True, check=False, **options)
+def cli(*arguments, status=0):
+    return _ended_with(status, run_forked([str(argument) for argument in arguments]))
+
+
+def fresh_cli(*arguments, status=0, **options):
+    """Runs the command in a new interpreter, with these options of `subprocess.run`."""
+    command = [*BENCH, *map(str, arguments)]
+    return _ended_with(status, subprocess.run(command, capture_output=True, text=True, check=False, **options))
+
+
+def _ended_with(status, done):
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done

@@ -13,7 +13,7 @@ import bench
 from bench.api import suites
 from bench.methods.registry import BUILT_IN
 from bench.results.command import command_for
-from helpers import BRIEF_RUN, TINY, as_options, cli, file_server, free_port
+from helpers import BRIEF_RUN, TINY, as_options, cli, file_server, free_port, fresh_cli
 
 
 def test_methods_lists_the_registry_without_heavy_imports():
@@ -87,7 +87,7 @@ def test_unreachable_weights_are_an_error_before_any_training(small, start_afres
     start_afresh("user")
     with file_server(tmp_path) as hub:  # a hub that has nothing
         environment = os.environ | {"HF_ENDPOINT": hub, "HF_HOME": str(tmp_path / "hub")}
-        done = cli("run", "--method", "resnet18", "--data", small, "--protocol", "cv2", status=2, env=environment)
+        done = fresh_cli("run", "--method", "resnet18", "--data", small, "--protocol", "cv2", status=2, env=environment)
     assert "--set weights=FILE" in done.stderr.splitlines()[-1] and "to run" not in done.stderr
 
 

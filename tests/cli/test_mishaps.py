@@ -22,6 +22,7 @@ from helpers import (
     TINY_NETWORK,
     as_options,
     cli,
+    fresh_cli,
     here,
     mlflow_runs,
     outcome,
@@ -181,7 +182,7 @@ def test_more_folds_than_open_files():
     shutil.rmtree("data/Stubby")
     shutil.rmtree("data/Tapered")
     options = ["--data", "data", "--protocol", "cv70", "--budget", "quick", "--ignore-copies"]
-    done = cli(
+    done = fresh_cli(
         "run", "--method", "majority", *options, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
     )
     assert "MLflow" not in done.stderr and not bench.status()[0].missing

@@ -6,7 +6,7 @@ import pytest
 
 import bench
 from bench import BenchError
-from helpers import cli, code_blocks
+from helpers import cli, code_blocks, fresh_cli
 
 EXAMPLE = code_blocks("docs/adding-a-method.md", "python")[0]
 
@@ -29,8 +29,8 @@ def test_an_entry_point_registers_a_method(small, tmp_path):
     (site / "entry_points.txt").write_text("[implant_bench.methods]\npixels = mine:Pixels\n")
     (site.parent / "mine.py").write_text(EXAMPLE)
     environment = os.environ | {"PYTHONPATH": str(site.parent)}
-    assert json.loads(cli("methods", "--json", env=environment).stdout)[-1]["name"] == "pixels"
-    done = cli(
+    assert json.loads(fresh_cli("methods", "--json", env=environment).stdout)[-1]["name"] == "pixels"
+    done = fresh_cli(
         "run", "--method", "pixels", "--data", small, "--protocol", "cv2", "--trials", 0, "--no-track", env=environment
     )
     assert "pixels+none: accuracy" in done.stdout

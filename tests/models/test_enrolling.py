@@ -12,7 +12,7 @@ from bench import BenchError
 from bench.api.predictions import open_model_and_images
 from bench.hashing import digest_bytes
 from bench.models.detector import MOST_LOST, Examples, _ridge, fit_detector
-from helpers import BRIEF_RUN, TINY, TINY_AUTO, TINY_NETWORK, cli, small_phantom
+from helpers import BRIEF_RUN, TINY, TINY_AUTO, TINY_NETWORK, fresh_cli, small_phantom
 
 
 def write_designs(folder, name, numbers):
@@ -68,7 +68,7 @@ def test_images_that_the_network_trained_on_set_no_threshold():
 
 def test_enrolling_writes_a_new_model_that_finds_the_class_and_says_how_well(fitted, unseen):
     shutil.copytree(fitted, "model")
-    said = cli("enroll", "model", "--label", "=Stubby", write_designs("new", "Stubby", range(8))).stdout
+    said = fresh_cli("enroll", "model", "--label", "=Stubby", write_designs("new", "Stubby", range(8))).stdout
     assert " of 8 (" in said and "images of =Stubby" in said
     assert all((fitted / path.name).read_bytes() == path.read_bytes() for path in Path("model").iterdir())
     shutil.rmtree("model")

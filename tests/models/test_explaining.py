@@ -10,7 +10,7 @@ from PIL import Image
 import bench
 from bench.api.predictions import open_model_and_images
 from bench.models.occlusion import find_evidence
-from helpers import BRIEF_RUN, cli, small_phantom
+from helpers import BRIEF_RUN, fresh_cli, small_phantom
 
 SIDE, PATCH, MARK = 64, 16, 12
 MODULE = """
@@ -79,7 +79,7 @@ def test_a_model_that_ignores_the_image_has_no_evidence(marked):
 
 def test_explain_writes_a_figure_for_each_image(fitted, unseen):
     inputs = [unseen / name / "100.png" for name in ("Finned", "Tapered")]
-    report = json.loads(cli("predict", fitted, *inputs, "--explain", "--json").stdout)
+    report = json.loads(fresh_cli("predict", fitted, *inputs, "--explain", "--json").stdout)
     paths = [one["explanation"] for one in report["predictions"]]
     assert sorted(paths) == sorted(map(str, Path().glob("explanations/*.png")))
     assert len({Image.open(path).tobytes() for path in paths}) == 2

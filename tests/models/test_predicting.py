@@ -10,7 +10,7 @@ from PIL import Image
 
 import bench
 from bench import BenchError
-from helpers import cli, dicom_bytes, small_phantom
+from helpers import cli, dicom_bytes, fresh_cli, small_phantom
 
 
 def chances(report):
@@ -18,7 +18,7 @@ def chances(report):
 
 
 def test_the_table_csv_and_json_agree_and_labels_give_metrics(fitted, unseen):
-    report = json.loads(cli("predict", fitted, "unseen", "--json", "--csv", "out.csv").stdout)
+    report = json.loads(fresh_cli("predict", fitted, "unseen", "--json", "--csv", "out.csv").stdout)
     predictions = report["predictions"]
     assert all(Path(one["path"]).is_file() for one in predictions) and len(predictions) == 32
     right = [one["predicted"] == Path(one["path"]).parent.name for one in predictions if "Stubby" not in one["path"]]

@@ -3,24 +3,28 @@ import random
 import resource
 import signal
 import subprocess
-import sys
-import time
 from pathlib import Path
 
 import psutil
 import pytest
 
 import bench
-from helpers import BENCH, TINY, as_options, cli, mlflow_runs, outcome, wait_until
+from forks import run_forked
+from helpers import BENCH, TINY, as_options, cli, fresh_cli, mlflow_runs, outcome, wait_until
 
-# The real command, with checkpoints often enough to fall within these short fits.
-OFTEN_SAVING = [
-    sys.executable,
-    "-c",
-    "import bench.engine.training.loop as l, bench.cli.app as a, bench.tracking.mirror, bench.runner.job\n"
-    "l.CHECKPOINT_SECONDS = 0.3; a.main()",
-]
-KILLS = 10
+# Checkpoints fall within these short fits, and the process is killed a moment after it starts its nth epoch.
+DOOMED = """
+import itertools, os, signal, threading
+from bench.engine.training import loop
+
+def draw_epoch(*arguments, **options):
+    if next(started) == {epochs}:
+        threading.Timer({seconds}, os.kill, [os.getpid(), signal.SIGKILL]).start()
+    return draw(*arguments, **options)
+
+started, draw = itertools.count(1), loop.draw_epoch
+loop.CHECKPOINT_SECONDS, loop.draw_epoch = 0.1, draw_epoch
+"""
 
 
 def tuned_run(data):
@@ -43,31 +47,19 @@ def assert_whole_in_mlflow(result):
 
 @pytest.mark.long
 def test_kills_at_random_moments_change_nothing(small, start_afresh):
-    command, chance = [*OFTEN_SAVING, *tuned_run(small), "--workers", "1"], random.Random(0)
-
-    def start():
-        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-        assert any("to run" in line for line in process.stderr)
-        return process, time.monotonic()
-
+    command, chance = [*tuned_run(small), "--workers", "1"], random.Random(0)
     start_afresh("calm")
-    process, started = start()
-    assert process.wait() == 0
-    seconds, (expected,) = time.monotonic() - started, bench.status()
+    cli(*command)
+    (expected,) = bench.status()
     folder, progress = start_afresh("stormy"), set()
-    for _ in range(KILLS):
-        # Counted from the plan, since a kill among the imports tests nothing.
-        process, _ = start()
-        time.sleep(chance.uniform(0, 0.25 * seconds))
-        process.kill()
-        process.wait()
-        progress.add(
-            tuple((path.parent.name, path.stat().st_size) for path in folder.glob("home/scratch/*/trials.json"))
-        )
-        if bench.status() and len(bench.status()[0].missing) < 2:
-            seconds /= 3  # so that the run outlasts the kills
+    for _ in range(100):
+        done = run_forked(command, DOOMED.format(epochs=chance.randint(1, 20), seconds=chance.uniform(0, 0.1)))
+        if done.returncode != -signal.SIGKILL:
+            break
+        trials = folder.glob("home/scratch/*/trials.json")
+        progress.add(tuple((path.parent.name, path.stat().st_size) for path in trials))
+    assert done.returncode == 0, done.stderr
     assert len(progress) > 2
-    subprocess.run(command, check=True)
     (result,) = bench.status()
     assert outcome(result) == outcome(expected)
     assert_whole_in_mlflow(result)
@@ -122,7 +114,7 @@ def test_a_full_disk_is_one_message_and_the_same_command_carries_on(small, start
     start_afresh("roomy")
     expected = bench.run("resnet18", data=small, protocol="cv2", trials=0, set=values, track=False)
     start_afresh("full")
-    failed = cli(*command, status=2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000,) * 2))
+    failed = fresh_cli(*command, status=2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000,) * 2))
     assert "disk is full" in failed.stderr
     cli(*command)
     assert outcome(*bench.status()) == outcome(expected)

@@ -8,7 +8,7 @@ import pytest
 
 import bench
 from bench import BenchError
-from helpers import BRIEF_RUN, cli, film, mlflow_runs, save, write_table
+from helpers import BRIEF_RUN, cli, film, fresh_cli, mlflow_runs, save, write_table
 
 ON_A_SITE = BRIEF_RUN | {"protocol": "cv10"}
 
@@ -118,7 +118,7 @@ def test_remove_asks_and_then_takes_a_row_from_everywhere(small, monkeypatch):
     with pytest.raises(BenchError, match="Nothing was removed"):
         bench.remove("majority@cv2")
     assert len(bench.status()) == 3
-    assert "2 run(s)" in cli("remove", "majority@cv2", input="y\n").stdout
+    assert "2 run(s)" in fresh_cli("remove", "majority@cv2", input="y\n").stdout
     assert [result.id for result in bench.status()] == [kept.id] and {key for key, _ in mlflow_runs()[1]} == {kept.id}
     assert not list(Path("leaderboard").rglob("*cv2*")) and len(list(Path("leaderboard/results").iterdir())) == 1
     assert "ranked by Brier score" in Path("leaderboard/README.md").read_text()
