@@ -1,9 +1,12 @@
 import compileall
+import gc
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from bench.memory import keep_freed_memory
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -18,8 +21,19 @@ os.environ.pop("BENCH_PLAIN", None)
 
 
 def pytest_sessionstart():
-    """Under PYTHONDONTWRITEBYTECODE, each command that a test starts would otherwise compile the package anew."""
+    keep_freed_memory()
+    # Under PYTHONDONTWRITEBYTECODE, each command that a test starts would otherwise compile the package anew.
     compileall.compile_dir(Path(__file__).parents[1] / "bench", quiet=1)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtestloop():
+    """The libraries are imported by now, and need not be searched for garbage again and again."""
+    gc.freeze()
+    try:
+        return (yield)
+    finally:
+        gc.unfreeze()
 
 
 def pytest_ignore_collect(collection_path):

@@ -3,6 +3,7 @@
 A test of the command's start, or of a setting that a library reads on import, needs a new interpreter instead.
 """
 
+import gc
 import multiprocessing
 import os
 import runpy
@@ -36,6 +37,7 @@ def run_forked(arguments, prelude=""):
 
 
 def _be_the_command(arguments, environment, streams, prelude):
+    gc.freeze()  # a search of the libraries for garbage would copy all their memory
     os.environ.clear()
     os.environ.update(environment)
     for descriptor, path in enumerate(streams, start=1):

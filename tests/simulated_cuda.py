@@ -24,7 +24,6 @@ import torch._dynamo  # it lists the functions of torch.cuda when imported, so b
 from torch import Tensor
 from torch.nn import functional as F
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 aten = torch.ops.aten
 CARD = torch.device("cuda:0")
@@ -65,6 +64,21 @@ class OnCard(Tensor):
         copy = memo[id(self)] = self.detach().clone().requires_grad_(self.requires_grad)
         vars(copy).update(vars(self))
         return copy
+
+
+def tree_leaves(tree):
+    """This and the next do what their namesakes in torch do, several times sooner. Every operator calls them."""
+    if isinstance(tree, dict):
+        tree = list(tree.values())
+    return [leaf for branch in tree for leaf in tree_leaves(branch)] if isinstance(tree, (list, tuple)) else [tree]
+
+
+def tree_map_only(kind, function, tree):
+    if isinstance(tree, dict):
+        return {name: tree_map_only(kind, function, branch) for name, branch in tree.items()}
+    if isinstance(tree, (list, tuple)):
+        return type(tree)([tree_map_only(kind, function, branch) for branch in tree])
+    return function(tree) if isinstance(tree, kind) else tree
 
 
 def _plain(tensor):

@@ -74,14 +74,13 @@ def test_dre_nets_backbones_serve_other_methods_without_changing_their_results(
     assert after.folds[0].trials[0].seconds > 0.2 * alone.folds[0].trials[0].seconds  # and its cost still counts
 
 
-def test_a_weights_file_stands_in_for_a_download(small, start_afresh, tmp_path, monkeypatch):
+def test_a_weights_file_stands_in_for_a_download(small, start_afresh, tmp_path, unmeasured):
     start_afresh("user")
-    monkeypatch.setenv("BENCH_CACHE_GB", "0.1")  # its fits are large
     torch.manual_seed(1)
-    save_file(timm.create_model("nasnetalarge").state_dict(), tmp_path / "secret.safetensors")
+    save_file(timm.create_model("resnet18").state_dict(), tmp_path / "secret.safetensors")
     values = TINY_NETWORK | {"max_steps": 1, "layers": "last", "optimizer": "sgd", "batch_size": 4, "views": 1}
     given, random = (
-        bench.run("nasnet", data=small, trials=0, set=values | {"weights": weights}, **FIRST_FOLD)
+        bench.run("resnet18", data=small, trials=0, set=values | {"weights": weights}, **FIRST_FOLD)
         for weights in (tmp_path / "secret.safetensors", "none")
     )
     assert given.spec.space["weights"].startswith("sha256-")

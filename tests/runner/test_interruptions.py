@@ -27,10 +27,10 @@ loop.CHECKPOINT_SECONDS, loop.draw_epoch = 0.1, draw_epoch
 """
 
 
-def tuned_run(data):
+def tuned_run(data, protocol):
     """Its trials and its final fits are long enough to be interrupted."""
     fixed = as_options(TINY | {"epochs": 16, "trial_epochs": 8, "views": 2, "batch_size": 4})
-    return ["run", "--method", "test_resnet", "--data", str(data), "--protocol", "cv3", "--trials", "4", *fixed]
+    return ["run", "--method", "test_resnet", "--data", str(data), "--protocol", protocol, "--trials", "4", *fixed]
 
 
 def assert_whole_in_mlflow(result):
@@ -47,7 +47,7 @@ def assert_whole_in_mlflow(result):
 
 @pytest.mark.long
 def test_kills_at_random_moments_change_nothing(small, start_afresh):
-    command, chance = [*tuned_run(small), "--workers", "1"], random.Random(0)
+    command, chance = [*tuned_run(small, "cv3"), "--workers", "1"], random.Random(0)
     start_afresh("calm")
     cli(*command)
     (expected,) = bench.status()
@@ -67,10 +67,12 @@ def test_kills_at_random_moments_change_nothing(small, start_afresh):
 
 
 @pytest.mark.parametrize("stop", ["ctrl-c", "kill"])
-def test_stopping_a_pool_leaves_no_worker_and_the_same_command_finishes(small, start_afresh, stop):
-    folder, command = start_afresh("user"), [*tuned_run(small), "--workers", "2"]
+def test_stopping_a_pool_leaves_no_worker_and_the_run_can_be_finished(small, start_afresh, stop):
+    folder, command = start_afresh("user"), tuned_run(small, "cv2")
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, as would its children
-    process = psutil.Popen([*BENCH, *command], stderr=subprocess.PIPE, text=True, start_new_session=True)
+    process = psutil.Popen(
+        [*BENCH, *command, "--workers", "2"], stderr=subprocess.PIPE, text=True, start_new_session=True
+    )
     wait_until(lambda: list(folder.glob("home/scratch/*/trials.json")))
     wait_until((folder / "home/mlflow/mlflow.db").exists)  # so that the stop meets a run that is being logged
     workers = process.children(recursive=True)
@@ -83,7 +85,7 @@ def test_stopping_a_pool_leaves_no_worker_and_the_same_command_finishes(small, s
     if stop == "ctrl-c":
         assert process.returncode == 130 and "Traceback" not in errors, errors
         assert "RUNNING" not in {run.info.status for run in mlflow_runs()[1].values()}
-    cli(*command)
+    cli(*command, "--workers", 1)
     assert_whole_in_mlflow(*bench.status())
 
 

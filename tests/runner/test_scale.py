@@ -1,6 +1,7 @@
 """Wherever folds run, they give the same predictions."""
 
 import contextlib
+import functools
 import os
 import secrets
 import shutil
@@ -17,17 +18,23 @@ from bench.runner.cluster import gpu_share
 from bench.runner.request import Request
 from helpers import BENCH, as_options, cli, code_blocks, file_server, free_port, outcome, wait_until
 
-FIXED = {"image_size": 32, "epochs": 3, "views": 2, "batch_size": 8}
+FIXED = {"image_size": 32, "epochs": 3, "trial_epochs": 1, "views": 2, "batch_size": 8}
 OPTIONS = ["--method", "resnet18", "--budget", "quick", "--protocol", "cv2", "--trials", "3", *as_options(FIXED)]
+
+
+@functools.cache
+def serial_outcome(data):
+    options = {"budget": "quick", "protocol": "cv2", "trials": 3, "workers": 1, "track": False}
+    return outcome(bench.run("resnet18", data=data, set=FIXED, **options))
 
 
 @pytest.fixture
 def serial(small, start_afresh, monkeypatch):
     """The serial run's outcome. The test goes on in a new workspace, with an empty cache."""
     monkeypatch.setenv("BENCH_DATA", str(small))
-    result = bench.run("resnet18", budget="quick", protocol="cv2", trials=3, set=FIXED, workers=1, track=False)
+    expected = serial_outcome(small)
     start_afresh("other")
-    return outcome(result)
+    return expected
 
 
 def test_two_workers(serial):
