@@ -1,5 +1,4 @@
 import compileall
-import gc
 import os
 from pathlib import Path
 
@@ -24,16 +23,6 @@ def pytest_sessionstart():
     keep_freed_memory()
     # Under PYTHONDONTWRITEBYTECODE, each command that a test starts would otherwise compile the package anew.
     compileall.compile_dir(Path(__file__).parents[1] / "bench", quiet=1)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtestloop():
-    """The libraries are imported by now, and need not be searched for garbage again and again."""
-    gc.freeze()
-    try:
-        return (yield)
-    finally:
-        gc.unfreeze()
 
 
 def pytest_ignore_collect(collection_path):
