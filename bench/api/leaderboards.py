@@ -16,7 +16,7 @@ from bench.results.metrics import metric_named
 from bench.results.number_phrases import score_text
 from bench.results.rows import Row, dataset_names, find_row, ranking_metric, rows_of
 from bench.results.schema import Result
-from bench.results.store import Store
+from bench.results.store import DATASETS_FOLDER, Store
 from bench.studies import study_of
 from bench.workspace import Workspace
 
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _ROWS_SHOWN = 10
-_DATASETS = "datasets"
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,7 +92,7 @@ def leaderboard(
 def published_in(workspace: Workspace, folder: Path) -> dict[Path, list[Result]]:
     """Returns the results of each dataset's leaderboard in a folder, by where it lies. One may be the folder itself."""
     found = {}
-    for place in (folder, *sorted((folder / _DATASETS).glob("*/"))):
+    for place in (folder, *sorted((folder / DATASETS_FOLDER).glob("*/"))):
         if results := [result for result in Store(workspace, place / "results").all() if not result.missing]:
             if len({result.spec.data.key for result in results}) > 1:
                 raise BenchError(f"A leaderboard is of one dataset, and {place / 'results'} holds several.")
@@ -132,7 +131,7 @@ def _key_of(name: str, names: dict[str, str], ranked: set[str]) -> str:
 
 
 def _new_place(folder: Path, name: str, key: str, *, is_alone: bool) -> Path:
-    place = folder / _DATASETS / name
+    place = folder / DATASETS_FOLDER / name
     if is_alone:
         return folder
     return place.with_name(key) if any(place.glob("results/*.json")) else place

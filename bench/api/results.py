@@ -10,7 +10,7 @@ from bench.errors import BenchError
 from bench.files import user_path
 from bench.results.document import parse_result, read_result, serialise
 from bench.results.schema import Result
-from bench.results.store import Store
+from bench.results.store import DATASETS_FOLDER, Store
 from bench.tracking.database import set_aside_if_damaged
 from bench.tracking.ledger import Ledger
 from bench.tracking.tracker import log_results
@@ -137,7 +137,9 @@ def _is_table(source: Any) -> bool:
 def _result_files(source: Path) -> list[Path]:
     if not source.is_dir():
         return [source]
-    folder = source / "results" if (source / "results").is_dir() else source
-    if not (paths := sorted(folder.glob("[!.]*.json"))):
-        raise BenchError(f"{source} holds no results. Give a results folder, a workspace, or result files.")
+    folders = [*source.glob("results/"), *source.glob(f"{DATASETS_FOLDER}/*/results/")] or [source]
+    if not (paths := sorted(path for folder in folders for path in folder.glob("[!.]*.json"))):
+        raise BenchError(
+            f"{source} holds no results. Give a results folder, a leaderboard, a workspace, or result files."
+        )
     return paths

@@ -1,5 +1,6 @@
 """The overview of several datasets' leaderboards."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -33,9 +34,10 @@ def overview_files(parts: Sequence[Part], name: str) -> dict[str, str]:
         for part in parts
     )
     rows = [[entry.row for entry in part.table.ranking] for part in parts]
-    names = _recipe_names([row for ranked in rows for row in ranked])
+    compared = _on_several(rows)
+    names = _recipe_names(compared)
     blocks, files = [f"# Overview of {counted(len(parts), 'dataset')}", bullets(listed)], {}
-    blocks.append(key(row.spec for ranked in rows for row in ranked))
+    blocks.append(key(row.spec for row in compared))
     if across := across_datasets([(part.table.metric, ranked) for part, ranked in zip(parts, rows, strict=True)]):
         shown = [names[recipe_of(one.rows[0])] for one in across.standings]
         ranks = [one.mean_rank for one in across.standings]
@@ -44,9 +46,18 @@ def overview_files(parts: Sequence[Part], name: str) -> dict[str, str]:
     else:
         blocks.append("Fewer than two recipes have been run on every dataset, so there are no mean ranks.")
     blocks.append("## On each dataset")
+    if len(compared) < sum(map(len, rows)):
+        blocks.append("A recipe that was run on only one dataset is on that dataset's leaderboard alone.")
     for start in range(0, len(parts), _DATASETS_ACROSS):
         blocks.append(_scores(parts[start : start + _DATASETS_ACROSS], names))
     return files | {name: page(*blocks)}
+
+
+def _on_several(rankings: list[list[Row]]) -> list[Row]:
+    """Returns the rows whose recipe is in more than one ranking, or all the rows if none is."""
+    counts = Counter(recipe for ranked in rankings for recipe in set(map(recipe_of, ranked)))
+    rows = [row for ranked in rankings for row in ranked]
+    return [row for row in rows if counts[recipe_of(row)] > 1] or rows
 
 
 def _recipe_names(rows: list[Row]) -> dict[str, str]:

@@ -48,7 +48,7 @@ def _confusion(axes: Axes, row: Row) -> None:
     axes.set(title="Confusion (shade: share of the true class)", xlabel="predicted", ylabel="true")
     if len(counts) <= _MOST_NAMED:
         names = [short(name, 14) for name in row.classes]
-        axes.set_xticks(range(len(names)), names, rotation=25 if len(names) <= 6 else 60, ha="right", fontsize=8)
+        axes.set_xticks(range(len(names)), names, rotation=25 if len(names) <= 6 else 35, ha="right", fontsize=8)
         axes.set_yticks(range(len(names)), names, fontsize=8)
         size = min(9, 60 / len(names))
         for (true, called), count in np.ndenumerate(counts):

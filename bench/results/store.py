@@ -9,6 +9,9 @@ from bench.results.document import merge, read_result, serialise
 from bench.results.schema import Result, Spec
 from bench.workspace import Workspace
 
+DATASETS_FOLDER = "datasets"
+"""In a leaderboard of several datasets, it holds a folder for each, with that dataset's pages and results."""
+
 
 class Store:
     """The results in a folder, which by default is the workspace's own."""

@@ -117,7 +117,8 @@ def test_there_is_a_table_for_each_set_of_folds():
 def test_several_datasets_get_a_leaderboard_each_and_an_overview():
     chances, datasets = {"a": 0.9, "b": 0.7, "c": 0.68, "d": 0.3}, ["first", "second", "third", "fourth"]
     results = [made_up_result(name, chances[name], folds=2, dataset=data) for data in datasets for name in chances]
-    board = published(*results, made_up_result("rare", 0.99, folds=2, dataset="first"))
+    rare = [made_up_result("rare", 0.99, folds=2, dataset=data) for data in datasets[:2]]
+    board = published(*results, *rare, made_up_result("lone", folds=2, dataset="first"))
     assert sorted(one.dataset for one in (board, *board.others)) == sorted(datasets)
     scores = np.array([result.metrics["accuracy"] for result in results]).reshape(4, 4)
     ranks, distances = stats.rankdata(-scores, axis=1).mean(axis=0), (scores.max(axis=1)[:, None] - scores).mean(axis=0)
@@ -127,7 +128,8 @@ def test_several_datasets_get_a_leaderboard_each_and_an_overview():
     assert f"(p {p_text(stats.friedmanchisquare(*scores.T).pvalue)})" in overview and overview.count("rare+none") == 1
     # Demšar's Table 5 has q = 2.569 for four classifiers.
     assert f"{2.569 * (4 * 5 / 24) ** 0.5:.2f}" in Path("leaderboard/figures/critical-difference.svg").read_text()
-    bench.remove("rare", yes=True)
+    assert "lone+none" not in overview and "lone+none" in page_of("datasets/first/README")
+    bench.remove(rare[0].id, yes=True)
     assert "rare" not in board.overview.read_text() + page_of("datasets/first/README")
 
 

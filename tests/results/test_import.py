@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -19,8 +20,11 @@ def texts(folder):
 
 def test_the_committed_leaderboard_is_rebuilt_from_its_results_alone():
     source = ROOT / "leaderboard"
-    assert " 0 fold(s)" not in cli("import", source / "results", "--no-track").stdout
-    assert " 0 fold(s) were new" in cli("import", source / "results", "--no-track").stdout
+    assert " 0 fold(s)" not in cli("import", source, "--no-track").stdout
+    first = min(source.glob("results/*.json"))
+    assert " 0 fold(s) were new" in cli("import", first, "--no-track").stdout
+    Path("leaderboard/results").mkdir(parents=True)
+    shutil.copy(first, "leaderboard/results")  # a folder's first dataset keeps the front page
     cli("leaderboard")
     assert texts("leaderboard") == texts(source)
 
