@@ -18,6 +18,8 @@ _MOST_EXAMPLES = 1000
 """Of the trained classes. It bounds the time of an enrolment, and the size of a model."""
 _RIDGE = 0.1
 """As a share of an example's squared length."""
+_RIVAL_WEIGHT = 0.5
+"""The trained classes have many more examples, and so larger scores. In full, they would drown a new class's own."""
 
 
 def choose_examples(images: int) -> np.ndarray:
@@ -88,9 +90,7 @@ def _ridge(examples: Examples, n_classes: int) -> tuple[np.ndarray, np.ndarray, 
     mean, deviation = features.mean(axis=0), features.std(axis=0)
     scale = np.where(deviation > 0, deviation, 1) * np.sqrt(features.shape[1])
     rows = (features - mean) / scale
-    # Small classes get larger targets, or else the regression would all but ignore them.
-    sizes = np.bincount(examples.labels, minlength=n_classes).clip(min=1)
-    targets = np.eye(n_classes)[examples.labels] / np.sqrt(sizes / sizes.mean())
+    targets = np.eye(n_classes)[examples.labels]
     inverse = np.linalg.inv(rows @ rows.T + 1 + _RIDGE * np.eye(len(rows)))  # adding 1 gives it a bias
     duals = inverse @ targets
     weights = rows.T @ duals / scale[:, None]
@@ -101,8 +101,8 @@ def _ridge(examples: Examples, n_classes: int) -> tuple[np.ndarray, np.ndarray, 
 
 
 def _leads(scores: np.ndarray, n_trained: int) -> np.ndarray:
-    """Returns how far each enrolled class's score is above the best trained class's."""
-    return scores[:, n_trained:] - scores[:, :n_trained].max(axis=1, keepdims=True)
+    """Returns how far each enrolled class's score is above a share of the best trained class's."""
+    return scores[:, n_trained:] - _RIVAL_WEIGHT * scores[:, :n_trained].max(axis=1, keepdims=True)
 
 
 def _threshold(new: np.ndarray, old: np.ndarray, right: np.ndarray, most_lost: float) -> float:
