@@ -9,3 +9,4 @@
   protocol: cv3
   budget: quick
   trials: 0
+- {method: vit_small_patch14_dinov2.lvd142m_lr, budget: quick}  # on the X-rays, so that it joins the overview

@@ -89,3 +89,16 @@ def unmeasured(monkeypatch):
     from bench.methods.networks import cost
 
     monkeypatch.setattr(cost, "_speed", lambda *_: cost._Speed(0, 0, 0, 0))
+
+
+@pytest.fixture
+def narrow_vggs(monkeypatch):
+    """Gives every VGG but VGG-16 a narrow hidden layer. In full, that layer's 100 million weights take many seconds."""
+    from timm.models import vgg
+
+    create = vgg._create_vgg
+
+    def create_narrow(name, *arguments, **options):
+        return create(name, *arguments, **options, mlp_ratio=1 if name == "vgg16" else 1 / 16)
+
+    monkeypatch.setattr(vgg, "_create_vgg", create_narrow)

@@ -57,7 +57,7 @@ def distance(one, other):
 @pytest.mark.parametrize(
     "name", ["resnet18", "resnet50", "densenet121", "vgg11", "convnext_atto", "mobilenetv3_small_050"]
 )
-def test_a_cut_and_folded_backbone_gives_timms_features(name):
+def test_a_cut_and_folded_backbone_gives_timms_features(name, narrow_vggs):
     plain, normalise, ours = plain_and_ours(name, 64)
     pixels = torch.rand(2, 3, 64, 64)
     with torch.no_grad():

@@ -1,4 +1,4 @@
-"""What every registered method must do. Architectures are real; images and weights are small and random."""
+"""What every registered method must do. Images are small, weights are random, and VGG-19 is narrowed."""
 
 import numpy as np
 import pytest
@@ -39,7 +39,7 @@ def parts(small, monkeypatch):
 
 
 @pytest.mark.parametrize("name", [*BUILT_IN, *TIMM])
-def test_a_method_fits_gives_valid_outputs_and_repeats(name, parts):
+def test_a_method_fits_gives_valid_outputs_and_repeats(name, parts, narrow_vggs):
     train, test = parts
     info = find_method(name)
     method = create_method(info)

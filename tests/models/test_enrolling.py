@@ -38,7 +38,7 @@ def clusters(random, sizes, apart, width=40):
 
 
 def test_left_out_scores_are_those_of_refitting_without_the_group():
-    examples = replace(clusters(np.random.default_rng(0), [8, 8, 8], apart=2), groups=np.arange(24).clip(max=21))
+    examples = replace(clusters(np.random.default_rng(0), [12, 8, 4], apart=2), groups=np.arange(24).clip(max=21))
     features, targets = examples.features, np.eye(3)[examples.labels]
     rows = (features - features.mean(axis=0)) / features.std(axis=0) / np.sqrt(features.shape[1])
     ridge = KernelRidge(alpha=0.1, kernel="poly", degree=1, gamma=1, coef0=1)

@@ -53,7 +53,7 @@ def test_kills_at_random_moments_change_nothing(small, start_afresh):
     (expected,) = bench.status()
     folder, progress = start_afresh("stormy"), set()
     for _ in range(100):
-        done = run_forked(command, DOOMED.format(epochs=chance.randint(1, 20), seconds=chance.uniform(0, 0.1)))
+        done = run_forked(command, DOOMED.format(epochs=chance.randint(1, 25), seconds=chance.uniform(0, 0.1)))
         if done.returncode != -signal.SIGKILL:
             break
         trials = folder.glob("home/scratch/*/trials.json")
