@@ -20,7 +20,7 @@ os.environ.pop("BENCH_PLAIN", None)
 
 
 def pytest_sessionstart():
-    keep_freed_memory()
+    keep_freed_memory()  # as the command does, since it speeds up training
     # Under PYTHONDONTWRITEBYTECODE, each command that a test starts would otherwise compile the package anew.
     compileall.compile_dir(Path(__file__).parents[1] / "bench", quiet=1)
 

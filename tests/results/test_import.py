@@ -21,10 +21,10 @@ def texts(folder):
 def test_the_committed_leaderboard_is_rebuilt_from_its_results_alone():
     source = ROOT / "leaderboard"
     assert " 0 fold(s)" not in cli("import", source, "--no-track").stdout
-    first = min(source.glob("results/*.json"))
-    assert " 0 fold(s) were new" in cli("import", first, "--no-track").stdout
+    assert " 0 fold(s) were new" in cli("import", source, "--no-track").stdout
     Path("leaderboard/results").mkdir(parents=True)
-    shutil.copy(first, "leaderboard/results")  # a folder's first dataset keeps the front page
+    # The dataset that a folder already holds keeps its front page.
+    shutil.copy(min(source.glob("results/*.json")), "leaderboard/results")
     cli("leaderboard")
     assert texts("leaderboard") == texts(source)
 
